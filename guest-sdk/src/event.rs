@@ -141,10 +141,7 @@ impl Event {
 impl Target {
     /// A target of a kind that the route's provider declares.
     pub fn new(kind: &str) -> Self {
-        Self {
-            kind: kind.into(),
-            params: Vec::new(),
-        }
+        Self { kind: kind.into(), params: Vec::new() }
     }
 
     /// Gives one of the parameters that the provider leaves to the handler.

@@ -21,6 +21,9 @@ use unescape::unescape;
 /// Containers below this depth read as having no members. Opening a container passes over all of
 /// its text, so the limit bounds both the work per byte and the recursion of a drop.
 const MAX_DEPTH: u8 = 64;
+/// Later members of one container read as missing. The index of a long `[0,0,…]` would otherwise
+/// take over twenty times the memory of its text.
+const MAX_MEMBERS: usize = 1 << 19;
 
 /// A JSON value, or the absence of one. Its `Display` is [`Json::text`], or nothing.
 #[derive(Default)]
@@ -56,14 +59,11 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 impl<'a> Json<'a> {
-    /// Checks `text` and finds its top-level members.
+    /// Finds the top-level members of `text`. It is an error if the top level is not JSON, or if
+    /// any string or bracket is left open. A nested container that is malformed has no members.
     pub fn parse(text: &'a str) -> Result<Json<'a>, Error> {
         let index = Index::of(text, 0)?;
-        Ok(Json {
-            raw: text.trim_ascii(),
-            index: Box::new(index).into(),
-            ..Json::default()
-        })
+        Ok(Json { raw: text.trim_ascii(), index: Box::new(index).into(), ..Json::default() })
     }
 
     /// The value at an RFC 6901 pointer such as `/issue/labels/0/name`; `""` is this value.
@@ -147,11 +147,7 @@ impl<'a> Json<'a> {
     }
 
     fn members_if(&self, wanted: bool) -> std::slice::Iter<'_, Json<'a>> {
-        if wanted {
-            self.index().members.iter()
-        } else {
-            [].iter()
-        }
+        if wanted { self.index().members.iter() } else { [].iter() }
     }
 
     fn member(&self, key: &[u8]) -> &Json<'a> {
@@ -181,18 +177,14 @@ impl<'a> Json<'a> {
 
 impl<'a> Index<'a> {
     fn of(text: &'a str, depth: u8) -> Result<Self, Error> {
-        let mut index = Self::default();
-        scan::members(text, |key, raw| {
-            index.escaped_keys |= key.as_bytes().contains(&b'\\');
-            index.members.push(Json {
-                raw,
-                key,
-                depth: depth + 1,
-                index: OnceLock::new(),
-            });
-        })
-        .map_err(|offset| Error { offset })?;
-        Ok(index)
+        // Members average over 32 bytes, and few objects have a hundred.
+        let mut members = Vec::with_capacity((text.len() / 32).min(100));
+        let scanned = scan::members(text, |key, raw| {
+            if members.len() < MAX_MEMBERS {
+                members.push(Json { raw, key, depth: depth + 1, index: OnceLock::new() });
+            }
+        });
+        Ok(Self { members, escaped_keys: scanned.map_err(|offset| Error { offset })?, missing: Json::default() })
     }
 }
 

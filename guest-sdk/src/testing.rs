@@ -33,11 +33,7 @@ pub fn run<H: Handler>(request: Request, settings: &str) -> Result<Report, Strin
             Decision::Deny(_) => None,
             _ => Exported::<H>::reply_target(event.clone(), settings.into())?,
         };
-        judged.push(Judged {
-            event,
-            decision,
-            target,
-        });
+        judged.push(Judged { event, decision, target });
     }
     Ok(Report::Events(judged))
 }
@@ -82,9 +78,7 @@ impl fmt::Display for Judged {
         });
         let target = self.target.as_ref().map(|target| {
             let params = target.params.iter();
-            params.fold(target.kind.clone(), |text, (name, value)| {
-                format!("{text} {name}={value}")
-            })
+            params.fold(target.kind.clone(), |text, (name, value)| format!("{text} {name}={value}"))
         });
         for (label, value) in [
             ("sender", &sender),

@@ -29,9 +29,7 @@ fn escape(text: &str) -> (char, usize) {
         Some(b'f') => '\u{c}',
         Some(&same @ (b'"' | b'\\' | b'/')) => same.into(),
         _ => {
-            let units = [0, 6]
-                .into_iter()
-                .map_while(|at| code_unit(text.get(at..)?));
+            let units = [0, 6].into_iter().map_while(|at| code_unit(text.get(at..)?));
             return match char::decode_utf16(units).next() {
                 Some(Ok(decoded)) => (decoded, 6 * decoded.len_utf16()),
                 Some(Err(_)) => (char::REPLACEMENT_CHARACTER, 6),
@@ -44,7 +42,5 @@ fn escape(text: &str) -> (char, usize) {
 
 fn code_unit(text: &str) -> Option<u16> {
     let digits = text.strip_prefix("\\u")?.as_bytes().get(..4)?;
-    digits.iter().try_fold(0, |unit, &digit| {
-        Some(unit << 4 | char::from(digit).to_digit(16)? as u16)
-    })
+    digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
 }

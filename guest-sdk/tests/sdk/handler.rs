@@ -35,8 +35,7 @@ impl Handler for Chat {
 sluice_guest::export!(Chat);
 
 fn hello() -> Request {
-    Request::post("\u{feff}{\"text\":\"hello\",\"room\":\"ops\",\"from\":7}")
-        .with_header("x-name", "operator")
+    Request::post("\u{feff}{\"text\":\"hello\",\"room\":\"ops\",\"from\":7}").with_header("x-name", "operator")
 }
 
 #[test]

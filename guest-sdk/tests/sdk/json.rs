@@ -2,8 +2,7 @@ use sluice_guest::Json;
 
 #[test]
 fn pointers_follow_rfc_6901() {
-    let json =
-        Json::parse(r#" {"a/b":{"m~n":[10,20]},"":{"":1},"\u0061":2,"d":1,"d":3} "#).unwrap();
+    let json = Json::parse(r#" {"a/b":{"m~n":[10,20]},"":{"":1},"\u0061":2,"d":1,"d":3} "#).unwrap();
     for (pointer, raw) in [
         ("/a~1b/m~0n/1", "20"),
         ("//", "1"),
@@ -71,4 +70,11 @@ fn deep_nesting_is_opaque_below_the_limit() {
     let json = Json::parse(&text).unwrap();
     assert!(json.at(&"/0".repeat(64)).is_array());
     assert!(!json.at(&"/0".repeat(99_999)).exists());
+}
+
+#[test]
+fn a_malformed_nested_container_has_no_members() {
+    let json = Json::parse(r#"{"bad":{oops},"good":1}"#).unwrap();
+    assert_eq!(json.at("/bad").entries().len(), 0);
+    assert!(json.at("/good").is("1"));
 }

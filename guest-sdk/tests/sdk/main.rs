@@ -1,2 +1,3 @@
 mod handler;
 mod json;
+mod json_properties;
