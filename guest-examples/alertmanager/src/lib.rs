@@ -21,10 +21,10 @@ impl Handler for Alertmanager {
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
         let body = request.json()?;
-        let alerts = body.at("/alerts").items();
-        let (resolved, firing): (Vec<_>, Vec<_>) = alerts.partition(|alert| is_resolved(alert));
         // Grafana's older format has a `state` and no list of alerts.
-        let is_over = is_resolved(&body) || body.at("/state").is("ok") || firing.is_empty() && !resolved.is_empty();
+        let is_over = is_resolved(&body) || body.at("/state").is("ok");
+        let alerts = body.at("/alerts").items();
+        let (resolved, firing): (Vec<_>, Vec<_>) = alerts.partition(|alert| is_over || is_resolved(alert));
         let kind = Kind::new("alert", if is_over { "resolved" } else { "firing" });
         if let Some(refusal) = settings.events.refuses(&kind, true) {
             return Ok(refusal);
@@ -49,9 +49,9 @@ impl Handler for Alertmanager {
             event = event.line("", &**name).value(&**text);
         }
 
-        let mut alerts = firing.iter().chain(&resolved);
-        for alert in alerts.by_ref().take(ALERTS_SHOWN) {
-            event = describe(alert, &labels, &annotations, event);
+        let mut alerts = firing.iter().chain(&resolved).enumerate();
+        for (index, alert) in alerts.by_ref().take(ALERTS_SHOWN) {
+            event = describe(alert, index >= firing.len(), &labels, &annotations, event);
         }
         let dropped: usize = body.at("/truncatedAlerts").str().parse().unwrap_or(0);
         let hidden = alerts.count().saturating_add(dropped);
@@ -101,13 +101,13 @@ fn label_list<'p, 'a: 'p>(pairs: impl IntoIterator<Item = &'p (Cow<'a, str>, Cow
 }
 
 /// Adds what sets one alert apart from its group.
-fn describe(alert: &Json, labels: &Pairs, annotations: &Pairs, event: Event) -> Event {
-    let (lead, time) = match is_resolved(alert) {
+fn describe(alert: &Json, resolved: bool, labels: &Pairs, annotations: &Pairs, event: Event) -> Event {
+    let (lead, time) = match resolved {
         true => (" at ", alert.at("/endsAt").str()),
         false => (" since ", alert.at("/startsAt").str()),
     };
     let mut event = event
-        .line("- ", if is_resolved(alert) { "resolved" } else { "firing" })
+        .line("- ", if resolved { "resolved" } else { "firing" })
         .part(lead, without_fraction(&time))
         .value(label_list(&pairs(alert.at("/labels"), labels)));
     for (name, text) in pairs(alert.at("/annotations"), annotations) {

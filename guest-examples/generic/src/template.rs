@@ -5,6 +5,8 @@ use sluice_guest::{Json, Text};
 
 /// Tidying indexes every member, so a larger value is printed as it was sent.
 const TIDY_LIMIT: usize = 256 * 1024;
+/// Each level passes over its text again, so what lies deeper is printed as it was sent too.
+const TIDY_DEPTH: usize = 12;
 
 #[derive(Deserialize)]
 pub struct Template(String);
@@ -53,14 +55,14 @@ pub fn render(value: &Json) -> Option<String> {
         return value.raw().into_text();
     }
     let mut text = String::new();
-    tidy(value, &mut text).then_some(text)
+    tidy(value, 0, &mut text).then_some(text)
 }
 
 /// Appends `value`, and says whether it held anything. If not, the caller takes it back.
-fn tidy(value: &Json, text: &mut String) -> bool {
+fn tidy(value: &Json, depth: usize, text: &mut String) -> bool {
     let [open, close] = match value.raw().as_bytes().first() {
-        Some(b'{') => ['{', '}'],
-        Some(b'[') => ['[', ']'],
+        Some(b'{') if depth < TIDY_DEPTH => ['{', '}'],
+        Some(b'[') if depth < TIDY_DEPTH => ['[', ']'],
         _ => {
             text.push_str(value.raw());
             return value.exists() && value.raw() != "\"\"";
@@ -77,7 +79,7 @@ fn tidy(value: &Json, text: &mut String) -> bool {
         if let Some(key) = key.and_then(|key| serde_json::to_string(&key).ok()) {
             text.extend([&key, ":"]);
         }
-        if !tidy(member, text) {
+        if !tidy(member, depth + 1, text) {
             text.truncate(mark);
         }
     }

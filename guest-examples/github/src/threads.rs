@@ -21,31 +21,31 @@ impl<'j, 'a> Thread<'j, 'a> {
     fn of(hook: &Hook<'j, 'a>) -> Self {
         let post = hook.body.first(&["/pull_request", "/issue", "/discussion"]);
         let noun = if hook.at("/discussion").exists() {
-            "discussion"
+            "Discussion"
         } else if hook.at("/pull_request").exists() || post.at("/pull_request").exists() {
             "PR"
         } else {
-            "issue"
+            "Issue"
         };
         let trusted = hook.trusts_author(post);
         Self { noun, post, trusted }
     }
 
-    /// Continues the line with `PR #7: Its title`.
-    fn name(&self, lead: &str, event: Event) -> Event {
+    /// Continues the line with `PR #7 opened: Its title`.
+    fn name(&self, lead: &str, verb: &str, event: Event) -> Event {
         if !self.post.exists() {
             return event;
         }
         let number = self.post.at("/number");
         let event = event.part(lead, self.noun).part(" #", number);
-        let event = event.meta("number", number);
+        let event = event.part(" ", verb).meta("number", number);
         if self.trusted { event.part(": ", self.post.at("/title")) } else { event.part(" ", TEXT_LEFT_OUT) }
     }
 
     /// Discussions take replies only through GraphQL, for which there is no target.
     fn target(&self) -> Option<Target> {
         let number = self.post.at("/number").text()?;
-        (self.noun != "discussion").then(|| Target::new("issue").param("number", number))
+        (self.noun != "Discussion").then(|| Target::new("issue").param("number", number))
     }
 }
 
@@ -65,27 +65,27 @@ pub fn change(hook: &Hook) -> Event {
     }
 
     let action = if merged { "merged".into() } else { hook.action() };
-    let assignee = hook.at("/assignee");
-    let assignee = match hook.knows(assignee) {
-        true => assignee.at("/login").text().map(String::from),
-        false => assignee.at("/id").text().map(|id| format!("user {id}")),
+    // A stranger who has taken part in a thread can be assigned to it, or asked for a review.
+    let person = hook.body.first(&["/assignee", "/requested_reviewer"]);
+    let person = match hook.knows(person) {
+        true => person.at("/login").text().map(String::from),
+        false => person.at("/id").text().map(|id| format!("user {id}")),
     };
-    let reviewers = ["/requested_reviewer/login", "/requested_team/name"];
     let mut event = thread
-        .name("", hook.start(by_insider))
-        .line("", action)
-        .part(": ", hook.body.first(&["/label/name", "/milestone/title"]))
-        .part(": ", hook.body.first(&reviewers))
-        .part(": ", assignee)
-        .part(" as ", post.at("/state_reason").text().filter(|_| hook.kind.action == "closed"));
+        .name("", &action, hook.start(by_insider))
+        .line("Label: ", hook.at("/label/name"))
+        .line("Milestone: ", hook.at("/milestone/title"))
+        .line("Team: ", hook.at("/requested_team/name"))
+        .line("Who: ", person)
+        .line("Reason: ", post.at("/state_reason").text().filter(|_| hook.kind.action == "closed"));
     if hook.kind.event == "pull_request" {
         let head = hook.trusts_head(post).then(|| post.at("/head/ref"));
         event = event
             .meta("branch", head)
-            .part(", ", post.at("/draft").is_true().then_some("draft"))
             .line("", head.map_or("a fork's branch".into(), Json::str))
             .part(" at ", short_sha(post.at("/head/sha")))
-            .part(" into ", post.at("/base/ref"));
+            .part(" into ", post.at("/base/ref"))
+            .part(", ", post.at("/draft").is_true().then_some("draft"));
     }
 
     // The body is what to act on when the thread is new, changed or handed to someone.
@@ -120,7 +120,7 @@ fn remark(hook: &Hook, post: &Json, lead: &str, details: impl FnOnce(Event) -> E
     let is_new = matches!(hook.kind.action.as_str(), "created" | "submitted");
     let event = hook.start(by_author).part("", lead).part(" ", (!is_new).then(|| hook.action()));
     let withdrawn = matches!(hook.kind.action.as_str(), "deleted" | "dismissed");
-    details(Thread::of(hook).name(" on ", event))
+    details(Thread::of(hook).name(" on ", "", event))
         .link("", post.at("/html_url"))
         .words("", (!withdrawn).then(|| post.at("/body")))
 }
@@ -177,7 +177,7 @@ pub fn review_thread(hook: &Hook) -> Event {
     }
     let first = hook.at("/thread/comments/0");
     let event = hook.start(by_author).part("Review thread ", hook.action());
-    locate(hook, first, thread.name(" on ", with_branch(hook, event)))
+    locate(hook, first, thread.name(" on ", "", with_branch(hook, event)))
         .link("", first.at("/html_url"))
         .reply_to(review_target(hook, first))
 }

@@ -30,12 +30,12 @@ impl<'j, 'a> Thread<'j, 'a> {
         self.trusts_source().then(|| self.post.at("/source_branch"))
     }
 
-    /// Continues the line with `MR !7: Its title`.
-    fn name(&self, lead: &str, event: Event) -> Event {
-        let (noun, sign) = if self.is_merge_request { ("MR", " !") } else { ("issue", " #") };
+    /// Continues the line with `MR !7 opened: Its title`.
+    fn name(&self, lead: &str, verb: &str, event: Event) -> Event {
+        let (noun, sign) = if self.is_merge_request { ("MR", " !") } else { ("Issue", " #") };
         let iid = self.post.at("/iid");
         let event = event.meta("number", iid).meta("branch", self.branch());
-        let event = event.part(lead, noun).part(sign, iid);
+        let event = event.part(lead, noun).part(sign, iid).part(" ", verb);
         match self.trusted {
             true => event.part(": ", self.post.at("/title")),
             false => event.part(" ", TEXT_LEFT_OUT),
@@ -60,17 +60,25 @@ pub fn change(hook: &Hook) -> Event {
     }
     let post = hook.attributes();
     let thread = Thread::new(hook, post, hook.kind.event == "merge_request");
-    let mut event = thread.name("", hook.start()).line("", &hook.kind.action);
+    let verb = match hook.kind.action.as_str() {
+        "open" => "opened",
+        "reopen" => "reopened",
+        "close" => "closed",
+        "merge" => "merged",
+        "update" => "updated",
+        other => other,
+    };
+    let mut event = thread.name("", verb, hook.start());
     if hook.kind.action == "update" {
         let changed = hook.at("/changes").entries().map(|(field, _)| field);
-        event = event.part(": ", joined(changed.filter(|field| !field.starts_with("updated_"))));
+        event = event.line("Changed: ", joined(changed.filter(|field| !field.starts_with("updated_"))));
     }
     if thread.is_merge_request {
         event = event
-            .part(", ", post.at("/draft").is_true().then_some("draft"))
             .line("", thread.branch().map_or("a fork's branch".into(), Json::str))
             .part(" at ", short_sha(post.at("/last_commit/id")))
-            .part(" into ", post.at("/target_branch"));
+            .part(" into ", post.at("/target_branch"))
+            .part(", ", post.at("/draft").is_true().then_some("draft"));
     }
     let labels = hook.at("/labels").items().map(|label| label.at("/title"));
     let with_body = matches!(hook.kind.action.as_str(), "open" | "reopen") || hook.at("/changes/description").exists();
@@ -105,7 +113,7 @@ pub fn note(hook: &Hook) -> Event {
         // Outside its own discussion, an answer to an internal note would be public.
         let can_reply = !internal || discussion.exists();
         event = thread
-            .name(" on ", event)
+            .name(" on ", "", event)
             .line("", path)
             .part(":", position.first(&["/new_line", "/old_line"]))
             .message_id(note.at("/id"))

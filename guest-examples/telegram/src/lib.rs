@@ -41,7 +41,7 @@ sluice_guest::export!(Telegram);
 fn read(request: &Request, kind: Kind, update: &Json, settings: &Settings) -> Outcome {
     let person = update.first(&["/from", "/user"]);
     // With `sender_chat`, `from` is a stand-in that every anonymous admin and channel shares.
-    if update.at("/sender_chat").exists() || !person.at("/id").exists() {
+    if update.at("/sender_chat").exists() || kind.event.ends_with("channel_post") || !person.at("/id").exists() {
         return Outcome::ignored(format!("this {kind} is not from a person"));
     }
     if person.at("/is_bot").is_true() {
