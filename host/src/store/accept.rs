@@ -1,0 +1,270 @@
+//! Storing what became of a request.
+
+use super::{AsJson, Db, Key, State, Topic, Tx};
+use crate::clock::{self, Millis};
+use crate::gateway::Head;
+use crate::provider::Target;
+use crate::sandbox::Usage;
+use crate::text::{self, Clean, Meta};
+use anyhow::Result;
+use bytes::Bytes;
+use rusqlite::params;
+
+/// How much of an event's content is pushed.
+const PUSHED_CHARS: usize = 8000;
+const PART_BYTES: usize = 32_000;
+/// A row's share of the indexes and keys.
+const ROW_OVERHEAD: usize = 160;
+const DAY: Millis = 86_400_000;
+/// Far longer than events are kept, and than any platform retries.
+const REPLAY_WINDOW: Millis = 400 * DAY;
+
+/// How a request is known again.
+#[derive(Clone, Copy)]
+pub enum Seen {
+    /// A second one is a replay.
+    Once(Key),
+    /// A second one is counted.
+    Counted(Key),
+}
+
+pub struct Accepted {
+    pub seen: Option<Seen>,
+    pub events: Vec<NewEvent>,
+    pub usage: Option<Usage>,
+    pub request: Option<KeptRequest>,
+}
+
+pub struct KeptRequest {
+    pub head: Head,
+    pub body: Bytes,
+}
+
+pub struct NewEvent {
+    pub state: State,
+    pub reason: Option<String>,
+    pub meta: Meta,
+    pub content: Clean,
+    pub topic: Option<Key>,
+    pub dedupe: Option<Key>,
+    pub chat: Option<NewChat>,
+}
+
+impl NewEvent {
+    /// A record that is not for Claude.
+    pub fn undelivered(state: State, reason: String) -> Self {
+        Self {
+            state,
+            reason: Some(reason),
+            meta: Meta::default(),
+            content: Clean::default(),
+            topic: None,
+            dedupe: None,
+            chat: None,
+        }
+    }
+}
+
+pub enum NewChat {
+    /// Replies are read over HTTP, and belong to this event alone.
+    Lone,
+    Shared {
+        key: Key,
+        room: Key,
+        target: Option<Target>,
+        typing: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Stored {
+    /// The first event that is to be delivered, or else the first record.
+    Event {
+        id: i64,
+        state: State,
+        repliable: bool,
+    },
+    Duplicate,
+    OverQuota,
+}
+
+impl Db<'_> {
+    pub fn has_seen(&self, key: Key) -> Result<bool> {
+        Ok(self
+            .value::<i64>("SELECT 1 FROM keys WHERE key = ? AND expires > ?", params![key.0, clock::now()])?
+            .is_some())
+    }
+}
+
+impl Tx<'_> {
+    /// Stores one route's requests, in order.
+    pub fn accept(&self, route: &str, quota: usize, requests: Vec<Accepted>) -> Result<Vec<Stored>> {
+        let mut batch = Batch { tx: self, route, now: clock::now(), last_id: self.last_event_id()?, added: 0 };
+        let mut room = quota as i64 - self.bytes_used(route)?;
+        let mut stored = Vec::with_capacity(requests.len());
+        for request in requests {
+            let needed = batch.added + request.size();
+            if needed > room {
+                room += self.make_room(route, needed - room)?;
+            }
+            stored.push(if needed > room { Stored::OverQuota } else { batch.request(request)? });
+        }
+        self.add_bytes(route, batch.added)?;
+        Ok(stored)
+    }
+
+    pub(super) fn add_bytes(&self, route: &str, bytes: i64) -> Result<()> {
+        if bytes != 0 {
+            self.run(
+                "INSERT INTO routes VALUES (?1, ?2) ON CONFLICT DO UPDATE SET bytes = bytes + ?2",
+                params![route, bytes],
+            )?;
+        }
+        Ok(())
+    }
+
+    /// False if the key is already in use.
+    fn take_key(&self, key: Key, now: Millis, window: Millis) -> Result<bool> {
+        let sql = "INSERT INTO keys VALUES (?1, ?2, 1) ON CONFLICT DO UPDATE SET expires = ?2 WHERE expires <= ?3";
+        Ok(self.run(sql, params![key.0, now + window, now])? == 1)
+    }
+
+    pub fn take_replay_key(&self, key: Key) -> Result<bool> {
+        self.take_key(key, clock::now(), REPLAY_WINDOW)
+    }
+
+    /// Closes a kept request's record once its replay is stored.
+    pub fn replayed(&self, id: i64, reason: &str) -> Result<()> {
+        let sql = "UPDATE events SET state = ?, reason = ?, content = '', changed_at = ? WHERE id = ?";
+        self.run(sql, params![State::Ignored, reason, clock::now(), id])?;
+        self.run("DELETE FROM requests WHERE event = ?", [id]).map(drop)
+    }
+
+    pub fn failed_again(&self, id: i64, reason: &str) -> Result<()> {
+        self.run("UPDATE events SET reason = ? WHERE id = ?", params![reason, id]).map(drop)
+    }
+}
+
+impl Accepted {
+    fn size(&self) -> i64 {
+        self.events.iter().map(NewEvent::size).sum::<i64>() + self.request.as_ref().map_or(0, KeptRequest::size)
+    }
+}
+
+impl KeptRequest {
+    fn size(&self) -> i64 {
+        (self.body.len()
+            + self.head.path.len()
+            + crate::fields_size(&self.head.query)
+            + crate::fields_size(&self.head.headers)) as i64
+    }
+}
+
+impl NewEvent {
+    fn size(&self) -> i64 {
+        (ROW_OVERHEAD + self.content.len() + self.meta.size() + self.reason.as_ref().map_or(0, String::len)) as i64
+    }
+}
+
+struct Batch<'a> {
+    tx: &'a Tx<'a>,
+    route: &'a str,
+    now: Millis,
+    last_id: i64,
+    added: i64,
+}
+
+impl Batch<'_> {
+    fn request(&mut self, request: Accepted) -> Result<Stored> {
+        let Accepted { seen, events, usage, request: mut kept } = request;
+        let settled = events.iter().any(|event| matches!(event.state, State::Queued | State::Ignored));
+        let mut times = 1;
+        match seen.filter(|_| settled) {
+            Some(Seen::Once(key)) if !self.tx.take_key(key, self.now, REPLAY_WINDOW)? => return Ok(Stored::Duplicate),
+            Some(Seen::Counted(key)) => times = self.count(key)?,
+            _ => {}
+        }
+        let mut answer = Stored::Duplicate;
+        for mut event in events {
+            if times > 1 {
+                event.meta.set("repeat", times.to_string());
+            }
+            let stored = self.event(event, usage, kept.take())?;
+            let delivers = |stored| matches!(stored, Stored::Event { state: State::Queued, .. });
+            if matches!(answer, Stored::Duplicate) || delivers(stored) && !delivers(answer) {
+                answer = stored;
+            }
+        }
+        Ok(answer)
+    }
+
+    /// How many times this key has come, with less than a day between one and the next.
+    fn count(&self, key: Key) -> Result<i64> {
+        if self.tx.run("INSERT OR IGNORE INTO keys VALUES (?, ?, 1)", params![key.0, self.now + DAY])? == 1 {
+            return Ok(1);
+        }
+        let sql = "UPDATE keys SET seen = iif(expires > ?2, seen + 1, 1), expires = ?3 WHERE key = ?1 RETURNING seen";
+        Ok(self.tx.value(sql, params![key.0, self.now, self.now + DAY])?.unwrap_or(1))
+    }
+
+    fn event(&mut self, mut event: NewEvent, usage: Option<Usage>, kept: Option<KeptRequest>) -> Result<Stored> {
+        let tx = self.tx;
+        self.last_id += 1;
+        let id = self.last_id;
+        if let Some(key) = event.dedupe
+            && !tx.take_key(key, self.now, DAY)?
+        {
+            let reason = "an event with the same dedupe key came in the last 24 hours";
+            event = NewEvent { meta: event.meta, ..NewEvent::undelivered(State::Ignored, reason.into()) };
+        }
+        if let Some(topic) = event.topic {
+            let sql = "UPDATE events SET state = ?, reason = ?, changed_at = ? WHERE topic = ? AND state = 0";
+            tx.run(
+                sql,
+                params![State::Ignored, format!("replaced by event {id}, on the same topic"), self.now, topic.0],
+            )?;
+        }
+        let (chat, room) = match &event.chat {
+            None => (None, None),
+            Some(NewChat::Lone) => (Some(id), None),
+            Some(NewChat::Shared { key, room, target, typing }) => {
+                let known = tx.value("SELECT id FROM chats WHERE key = ?", [key.0])?;
+                if known.is_none() {
+                    let row = params![id, key.0, self.route, self.now, target.as_ref().map(AsJson), typing];
+                    tx.run("INSERT INTO chats VALUES (?, ?, ?, ?, ?, ?)", row)?;
+                }
+                (known.or(Some(id)), Some(room.number()))
+            }
+        };
+        let start = text::first_chars(&event.content, PUSHED_CHARS);
+        let length = (start.len() < event.content.len()).then(|| self.parts(id, &event.content)).transpose()?;
+        let size = event.size() + kept.as_ref().map_or(0, KeptRequest::size);
+        let fuel = |fuel: u64| fuel.min(i64::MAX as u64) as i64;
+        tx.run(
+            "INSERT INTO events (id, route, state, received_at, changed_at, chat, room, topic, size, length, fuel, fuel_limit,
+             reason, meta, content) VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
+            params![
+                id, self.route, event.state, self.now, chat, room, event.topic.map(|topic| topic.0), size, length,
+                usage.map(|usage| fuel(usage.fuel)), usage.map(|usage| fuel(usage.fuel_limit)), event.reason, AsJson(&event.meta), start
+            ],
+        )?;
+        if let Some(kept) = kept {
+            tx.run("INSERT INTO requests VALUES (?, ?, ?)", params![id, AsJson(&kept.head), &kept.body[..]])?;
+        }
+        self.added += size;
+        tx.touch(Topic::Events);
+        Ok(Stored::Event { id, state: event.state, repliable: chat.is_some() })
+    }
+
+    /// Stores the whole of a long content, and returns its length in characters.
+    fn parts(&self, id: i64, mut rest: &str) -> Result<i64> {
+        let mut start = 0;
+        while !rest.is_empty() {
+            let part = &rest[..rest.floor_char_boundary(PART_BYTES)];
+            self.tx.run("INSERT INTO parts VALUES (?, ?, ?)", params![id, start, part])?;
+            start += part.chars().count() as i64;
+            rest = &rest[part.len()..];
+        }
+        Ok(start)
+    }
+}

@@ -1,0 +1,358 @@
+//! The one place where gateway, sessions and the operator's commands meet. All SQL is here.
+
+mod accept;
+mod approvals;
+mod bell;
+mod commands;
+mod delivery;
+mod events;
+mod outbox;
+mod presence;
+mod prune;
+mod schema;
+mod senders;
+mod sessions;
+mod writer;
+
+pub use accept::{Accepted, KeptRequest, NewChat, NewEvent, Seen, Stored};
+pub use approvals::{Approval, ApprovalState, Ask, Attempt, Behavior};
+pub use commands::Command;
+pub use delivery::Scope;
+pub use events::{Event, State};
+pub use outbox::{Action, Chat, Message, NewMessage, Progress};
+pub use presence::{GatewayInfo, Lock, Presence};
+pub use senders::Pairing;
+pub use sessions::{Filter, Session};
+pub use writer::StandingJob;
+
+use crate::home::{self, Home};
+use anyhow::Result;
+use highway::{HighwayHash, HighwayHasher};
+use parking_lot::Mutex;
+use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
+use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
+use std::cell::Cell;
+use std::path::PathBuf;
+use std::sync::Arc;
+use tokio::sync::{oneshot, watch};
+
+/// What a commit may have changed, for those who wait on it.
+#[derive(Clone, Copy)]
+pub enum Topic {
+    Events,
+    Outbox,
+    /// Approvals, commands, and who runs the gateway.
+    Control,
+}
+
+impl Topic {
+    const ALL: [Self; 3] = [Self::Events, Self::Outbox, Self::Control];
+
+    fn bit(self) -> u8 {
+        1 << self as u8
+    }
+}
+
+/// A keyed digest. Without the store's key, no one can make two inputs collide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key([u8; 16]);
+
+impl Key {
+    fn number(self) -> i64 {
+        u128::from_le_bytes(self.0) as i64
+    }
+}
+
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        hex::encode(self.0).fmt(f)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Keys(highway::Key);
+
+impl Keys {
+    pub fn digest(&self, parts: &[&[u8]]) -> Key {
+        let mut hasher = HighwayHasher::new(self.0);
+        for part in parts {
+            hasher.append(&(part.len() as u64).to_le_bytes());
+            hasher.append(part);
+        }
+        let [low, high] = hasher.finalize128();
+        Key((u128::from(high) << 64 | u128::from(low)).to_le_bytes())
+    }
+
+    /// The id that Claude knows a chat by. Its tail makes a mistyped one unknown, not another's.
+    pub fn chat_id(&self, chat: i64) -> String {
+        format!("c{chat}-{:06x}", self.digest(&[b"chat", &chat.to_le_bytes()]).number() & 0xff_ffff)
+    }
+
+    pub fn parse_chat_id(&self, id: &str) -> Option<i64> {
+        id.strip_prefix('c')?.split_once('-')?.0.parse().ok().filter(|&chat| self.chat_id(chat) == id)
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    shared: Arc<Shared>,
+    jobs: writer::Jobs,
+}
+
+struct Shared {
+    path: PathBuf,
+    keys: Keys,
+    presence: Presence,
+    readers: Mutex<Vec<Connection>>,
+    write_fault: Mutex<Option<String>>,
+    changed: [watch::Sender<()>; 3],
+}
+
+impl Shared {
+    fn announce(&self, topics: u8) {
+        for topic in Topic::ALL.into_iter().filter(|topic| topics & topic.bit() != 0) {
+            self.changed[topic as usize].send_replace(());
+        }
+    }
+}
+
+impl Store {
+    pub fn open(home: &Home) -> Result<Self> {
+        home::private_dir(&home.state)?;
+        let presence = Presence::new(home)?;
+        let path = home.state.join("sluice.db");
+        let db = schema::open(&path)?;
+        let key: [u8; 32] = db.query_row("SELECT value FROM meta WHERE key = 'hash_key'", [], |row| row.get(0))?;
+        let keys = Keys(highway::Key(std::array::from_fn(|word| u64::from_le_bytes(key.as_chunks().0[word]))));
+        let shared = Arc::new(Shared {
+            path,
+            keys,
+            presence,
+            readers: Mutex::default(),
+            write_fault: Mutex::default(),
+            changed: Default::default(),
+        });
+        Ok(Self { jobs: writer::start(db, shared.clone())?, shared })
+    }
+
+    /// Opens the store for a process that must hear of other processes' commits.
+    pub fn open_watched(home: &Home) -> Result<Self> {
+        let store = Self::open(home)?;
+        let heard = store.clone();
+        store.presence().bells.listen(move |topics| {
+            heard.shared.announce(topics);
+            if topics & Topic::Events.bit() != 0 {
+                heard.nudge();
+            }
+        })?;
+        Ok(store)
+    }
+
+    pub fn keys(&self) -> &Keys {
+        &self.shared.keys
+    }
+
+    pub fn presence(&self) -> &Presence {
+        &self.shared.presence
+    }
+
+    /// Why the last write failed, if it did.
+    pub fn write_fault(&self) -> Option<String> {
+        self.shared.write_fault.lock().clone()
+    }
+
+    pub fn watch(&self, topic: Topic) -> Watch {
+        Watch(self.shared.changed[topic as usize].subscribe())
+    }
+
+    /// Wakes those who wait on a topic, in every process.
+    pub fn announce(&self, topic: Topic) {
+        self.shared.announce(topic.bit());
+        self.presence().bells.ring(topic.bit());
+    }
+
+    /// Reads from one snapshot, on the calling thread.
+    pub fn read<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        let idle = self.shared.readers.lock().pop();
+        let connection = idle.map_or_else(|| schema::connect(&self.shared.path), Ok)?;
+        let db = Db { connection: &connection, shared: &self.shared };
+        db.run("BEGIN", [])?;
+        let result = read(&db);
+        if db.run("ROLLBACK", []).is_ok() {
+            self.shared.readers.lock().push(connection);
+        }
+        result.map_err(|error| self.shared.explain(error))
+    }
+
+    /// For reads that may be long.
+    pub async fn read_aside<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let store = self.clone();
+        tokio::task::spawn_blocking(move || store.read(read)).await?
+    }
+
+    /// Resolves once the change is on disk. An error from `change` fails all that share its commit,
+    /// so it is for faults of the store alone.
+    pub async fn write<T: Send + 'static>(&self, change: impl FnOnce(&Tx) -> Result<T> + Send + 'static) -> Result<T> {
+        let (done, result) = oneshot::channel();
+        self.submit(change, |outcome| drop(done.send(outcome)));
+        result.await?
+    }
+
+    /// [`Self::write`], for a plain thread.
+    pub fn write_blocking<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (done, result) = std::sync::mpsc::channel();
+        self.submit(change, move |outcome| drop(done.send(outcome)));
+        result.recv()?
+    }
+}
+
+impl Shared {
+    fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+        match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+            Some(rusqlite::ErrorCode::DatabaseCorrupt) => error.context(schema::damaged(&self.path)),
+            _ => error,
+        }
+    }
+}
+
+pub struct Watch(watch::Receiver<()>);
+
+impl Watch {
+    /// Returns when the topic may have changed, and after `longest` anyway, since a process can
+    /// die between its commit and its word of it.
+    pub async fn changed_or(&mut self, longest: std::time::Duration) {
+        let _ = tokio::time::timeout(longest, self.0.changed()).await;
+    }
+
+    pub async fn changed(&mut self) {
+        self.changed_or(std::time::Duration::from_secs(5)).await;
+    }
+}
+
+/// A consistent view of the store.
+pub struct Db<'a> {
+    connection: &'a Connection,
+    shared: &'a Shared,
+}
+
+impl Db<'_> {
+    fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.connection.prepare_cached(sql)?.execute(params)?)
+    }
+
+    fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.connection.prepare_cached(sql)?.query_row(params, read).optional()?)
+    }
+
+    /// The first column of the first row; `None` for no row or NULL.
+    fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+        Ok(self.one(sql, params, |row| row.get(0))?.flatten())
+    }
+
+    fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+        Ok(self.connection.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+    }
+
+    pub fn keys(&self) -> &Keys {
+        &self.shared.keys
+    }
+
+    /// What SQLite finds wrong with the file.
+    pub fn faults(&self) -> Result<Vec<String>> {
+        let found: Vec<String> = self.all("PRAGMA quick_check(5)", [], |row| row.get(0))?;
+        Ok(found.into_iter().filter(|line| line != "ok").collect())
+    }
+
+    /// The config that the gateway last started or reloaded with; the inner `None` is no file.
+    pub fn active_config(&self) -> Result<Option<Option<String>>> {
+        Ok(self.value("SELECT value FROM meta WHERE key = 'config'", [])?.map(|text: AsJson<_>| text.0))
+    }
+}
+
+/// A view that can also write.
+pub struct Tx<'a> {
+    db: Db<'a>,
+    touched: Cell<u8>,
+}
+
+impl<'a> std::ops::Deref for Tx<'a> {
+    type Target = Db<'a>;
+
+    fn deref(&self) -> &Db<'a> {
+        &self.db
+    }
+}
+
+impl Tx<'_> {
+    fn touch(&self, topic: Topic) {
+        self.touched.set(self.touched.get() | topic.bit());
+    }
+
+    fn insert(&self, sql: &str, params: impl Params) -> Result<i64> {
+        Ok(self.connection.prepare_cached(sql)?.insert(params)?)
+    }
+
+    pub fn set_active_config(&self, text: Option<&str>) -> Result<()> {
+        let sql = "INSERT INTO meta VALUES ('config', ?1) ON CONFLICT DO UPDATE SET value = ?1 WHERE value != ?1";
+        self.run(sql, [AsJson(text)]).map(drop)
+    }
+}
+
+/// A column that holds JSON.
+struct AsJson<T>(T);
+
+impl<T: serde::Serialize> ToSql for AsJson<T> {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
+        let text =
+            serde_json::to_string(&self.0).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
+        text.to_sql(slot)
+    }
+}
+
+impl<T: serde::de::DeserializeOwned> FromSql for AsJson<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map(Self).map_err(rusqlite::types::FromSqlError::other)
+    }
+}
+
+/// Declares an enum that the store and the operator know by its variants' lower-case names.
+macro_rules! named_enum {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+        pub enum $name { $($(#[$variant_doc])* #[serde(rename = $text)] $variant,)* }
+
+        impl $name {
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $text,)* }
+            }
+        }
+
+        impl rusqlite::ToSql for $name {
+            fn to_sql(&self, slot: rusqlite::types::Assign) -> rusqlite::Result<()> {
+                self.name().to_sql(slot)
+            }
+        }
+
+        impl rusqlite::types::FromSql for $name {
+            fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
+                match value.as_str()? {
+                    $($text => Ok(Self::$variant),)*
+                    _ => Err(rusqlite::types::FromSqlError::InvalidType),
+                }
+            }
+        }
+    };
+}
+use named_enum;
