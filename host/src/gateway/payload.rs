@@ -1,0 +1,133 @@
+//! An authenticated request, read: what the handler gets, and the facts that the host takes from
+//! the body itself so that no handler can lie about them.
+
+use super::verdict::Verdict;
+use super::{Authenticated, Head, body};
+use crate::config::RouteConfig;
+use crate::json::Json;
+use crate::provider::{Provider, ReplayKey, Target};
+use crate::sandbox::{Body, Request};
+use crate::store::{KeptRequest, Keys, Seen};
+use crate::{Fields, field};
+use bytes::Bytes;
+use serde_json::Value;
+
+pub struct Payload {
+    request: Request,
+    raw: Bytes,
+    signed_id: Option<String>,
+    pub(crate) facts: Facts,
+}
+
+#[derive(Default)]
+pub struct Facts {
+    pub handshake: Option<Value>,
+    /// Which of the provider's answers applies.
+    pub answer: Option<usize>,
+    pub verdict: Option<Verdict>,
+    pub sender: Option<String>,
+    pub seen: Option<Seen>,
+    pub is_echo: bool,
+    /// Each target kind whose bound parameters the body holds.
+    pub bound: Vec<Target>,
+    /// Where a stranger's pairing code would go.
+    pub pairing: Option<Target>,
+    pub needs_identity: bool,
+    /// The body is from a server other than the one at the provider's address.
+    pub foreign: bool,
+}
+
+impl Payload {
+    pub(crate) fn read(route: &RouteConfig, keys: &Keys, request: Authenticated) -> Self {
+        let (Head { method, path, query, headers, signed_id }, raw) = request.into_parts();
+        let provider = &route.provider;
+        let text = body::decode(provider, field(&headers, "content-type"), &raw);
+
+        let json = parse(text.as_deref().filter(|_| provider.reads_bodies()));
+        let mut facts = Facts::read(route, &json, text.as_deref());
+        facts.seen = seen(route, keys, signed_id.as_deref(), &json, &raw);
+        drop(json);
+
+        let body = text.map_or_else(
+            || Body::Binary(raw.to_vec()),
+            |text| Body::Text(body::redact(text.into_owned(), &provider.redact)),
+        );
+        Self { request: Request { method, path, query, headers, body, extra: Fields::new() }, raw, signed_id, facts }
+    }
+
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    pub fn size(&self) -> usize {
+        match &self.request.body {
+            Body::Text(text) => text.len().max(self.raw.len()),
+            Body::Binary(bytes) => bytes.len(),
+        }
+    }
+
+    pub(crate) fn add_extra(&mut self, key: &str, value: String) {
+        self.request.extra.push((key.into(), value));
+    }
+
+    pub(crate) fn keep(self) -> KeptRequest {
+        let Request { method, path, query, headers, .. } = self.request;
+        KeptRequest { head: Head { method, path, query, headers, signed_id: self.signed_id }, body: self.raw }
+    }
+}
+
+/// What is not JSON has no facts; the handler says what is wrong with it.
+fn parse(text: Option<&str>) -> Json<'_> {
+    text.and_then(|text| Json::parse(text).ok()).unwrap_or_default()
+}
+
+/// The fixed answer to a probe that the platform sends without a signature.
+pub fn unsigned_handshake(provider: &Provider, content_type: Option<&str>, bytes: &[u8]) -> Option<Value> {
+    provider.handshake.iter().filter(|handshake| handshake.unsigned).find_map(|handshake| {
+        let text = body::decode(provider, content_type, bytes);
+        handshake.when.hold(&parse(text.as_deref())).then(|| handshake.answer.fill(&|_| None).ok())?
+    })
+}
+
+impl Facts {
+    fn read(route: &RouteConfig, json: &Json, text: Option<&str>) -> Self {
+        let provider = &route.provider;
+        let api = provider.api.as_ref().filter(|_| route.token.is_some());
+        let foreign = route.api.is_none() && api.is_some_and(|api| !api.serves.allow(json));
+        let kinds = provider.targets.iter().filter(|_| api.is_some() && !foreign);
+        let bound: Vec<_> =
+            kinds.filter_map(|(name, kind)| Some(Target { kind: name.clone(), params: kind.bind(json)? })).collect();
+        let pairing = provider.pairing.as_ref().filter(|pairing| pairing.when.hold(json));
+        let handshake = provider.handshake.iter().find(|handshake| handshake.when.hold(json));
+        Self {
+            handshake: handshake.and_then(|handshake| handshake.answer.fill(&|pointer| json.at(pointer).text()).ok()),
+            answer: provider.answer.iter().position(|answer| answer.when.allow(json)),
+            verdict: Verdict::read(provider, json, text),
+            sender: provider.sender.text(json).filter(|_| !provider.anonymous.hold(json)).map(Into::into),
+            seen: None,
+            is_echo: provider.echo.hold(json),
+            pairing: pairing.and_then(|pairing| bound.iter().find(|target| target.kind == pairing.target).cloned()),
+            needs_identity: api.and_then(|api| api.identity.as_ref()).is_some_and(|identity| identity.when.hold(json)),
+            bound,
+            foreign,
+        }
+    }
+
+    pub fn bound(&self, kind: &str) -> Option<&Target> {
+        self.bound.iter().find(|target| target.kind == kind)
+    }
+}
+
+fn seen(route: &RouteConfig, keys: &Keys, signed_id: Option<&str>, json: &Json, raw: &[u8]) -> Option<Seen> {
+    let key = |kind: &str, bytes: &[u8]| keys.digest(&[route.name.as_bytes(), kind.as_bytes(), bytes]);
+    Some(match (signed_id, &route.provider.replay_key) {
+        (Some(id), _) => Seen::Once(key("id", id.as_bytes())),
+        (_, ReplayKey::None) => return None,
+        (_, ReplayKey::Repeat) => Seen::Counted(key("repeat", raw)),
+        (_, ReplayKey::Values(pointers)) if pointers.first().is_some_and(|first| first.text(json).is_some()) => {
+            let values: Vec<_> = pointers.iter().map(|pointer| pointer.text(json).unwrap_or_default()).collect();
+            Seen::Once(key("values", values.join("\0").as_bytes()))
+        }
+        _ => Seen::Once(key("body", raw)),
+    })
+}

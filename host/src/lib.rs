@@ -1,0 +1,30 @@
+//! sluice: a Claude Code channel whose parsers run in a WASI sandbox. ARCHITECTURE.md is the map.
+
+pub mod cli;
+mod clock;
+mod config;
+pub mod gateway;
+mod home;
+/// The guest SDK's JSON reader, so that host and handlers read a body alike.
+#[allow(dead_code)]
+#[path = "../embedded/sdk-src/json.rs"]
+mod json;
+mod outlet;
+pub mod provider;
+pub mod sandbox;
+pub mod secret;
+mod session;
+mod store;
+mod text;
+
+/// Names and values in order, as the handler contract passes them.
+pub type Fields = Vec<(String, String)>;
+
+/// The first value called `name`.
+fn field<'a>(fields: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    fields.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+}
+
+fn fields_size(fields: &[(String, String)]) -> usize {
+    fields.iter().map(|(name, value)| name.len() + value.len()).sum()
+}
