@@ -1,4 +1,8 @@
 //! Black-box tests of the real binary, in one test binary to keep the build short.
 
+mod delivery;
+mod gateway;
+mod no_config;
+mod protocol;
 mod sandbox;
 mod support;

@@ -66,7 +66,7 @@ pub fn run(home: &Home, args: &Init) -> Result<()> {
             let asks = provider.secret == SecretOrigin::Ask;
             let given =
                 if asks { ask_secret("The secret that the platform shows (Enter to add it later): ")? } else { None };
-            given.iter().try_for_each(|given| Gate::new(&provider, None, given).map(drop))?;
+            given.iter().try_for_each(|given| Gate::new(&provider, None, given.expose()).map(drop))?;
             if asks && given.is_none() {
                 to_do.push(format!(
                     "Put the platform's secret in {}, in place of the stand-in there.",

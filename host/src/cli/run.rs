@@ -23,6 +23,8 @@ pub fn until_signal<F: Future<Output = Result<()>>>(server: impl FnOnce(Cancella
             let (mut signal, stop) = (signal(kind)?, stop.clone());
             tokio::spawn(async move { signal.recv().await.map(|()| stop.cancel()) });
         }
+        // Handled, a file-size limit fails the write as a full disk does, rather than ending us.
+        let _too_large = signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?;
         server(stop).await
     });
     runtime.shutdown_background();

@@ -5,7 +5,6 @@ use crate::clock::Millis;
 use crate::config::RouteConfig;
 use crate::json::Json;
 use crate::provider::{Algorithm, Part, Provider, Signature};
-use crate::secret::Secret;
 use anyhow::{Context, Result, bail};
 use axum::http::{HeaderMap, HeaderName, Method, Uri};
 use bytes::Bytes;
@@ -126,7 +125,7 @@ impl Gate {
             let verifier = Verifier::new(
                 &route.provider,
                 route.scheme.as_deref(),
-                &secret.read()?,
+                secret.read()?.expose(),
                 route.tolerance.map(|span| span.0),
             );
             verifier.map_err(|error| {
@@ -138,7 +137,7 @@ impl Gate {
         Ok(gate)
     }
 
-    pub fn new(provider: &Provider, scheme: Option<&str>, secret: &Secret) -> Result<Self> {
+    pub fn new(provider: &Provider, scheme: Option<&str>, secret: &str) -> Result<Self> {
         Ok(Self { verifiers: vec![Verifier::new(provider, scheme, secret, None)?] })
     }
 
@@ -219,8 +218,7 @@ impl Gate {
 impl Verifier {
     /// The scheme is the route's, or the one whose key prefix the secret has, or the first. No
     /// request has a say in it.
-    fn new(provider: &Provider, scheme: Option<&str>, secret: &Secret, tolerance: Option<Duration>) -> Result<Self> {
-        let secret = secret.expose();
+    fn new(provider: &Provider, scheme: Option<&str>, secret: &str, tolerance: Option<Duration>) -> Result<Self> {
         let chosen = provider.signature.iter().find(|signature| match scheme {
             Some(name) => signature.name.as_deref() == Some(name),
             None => !signature.key.prefix.is_empty() && secret.starts_with(&signature.key.prefix),

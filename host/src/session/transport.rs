@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 const MAX_LINE: u64 = 16 << 20;
-const MAX_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 32;
 
 pub struct Stdio {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
@@ -84,7 +84,7 @@ fn parse(line: &str) -> Result<Option<ClientJsonRpcMessage>, Value> {
         None if json.at("/result").exists() || json.at("/error").exists() => return Ok(None),
         _ => {}
     }
-    let value = to_value(&json, MAX_DEPTH).ok_or_else(|| invalid("the message is nested more than 64 deep"))?;
+    let value = to_value(&json, MAX_DEPTH).ok_or_else(|| invalid("the message is nested more than 32 deep"))?;
     match serde_json::from_value(value) {
         Ok(message @ ClientJsonRpcMessage::Request(_)) => Ok(Some(message)),
         Ok(message @ ClientJsonRpcMessage::Notification(_)) if id.is_null() => Ok(Some(message)),

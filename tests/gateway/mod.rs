@@ -1,0 +1,5 @@
+mod answers;
+mod corpus;
+mod floods;
+mod providers;
+mod signatures;
