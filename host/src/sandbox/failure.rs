@@ -1,9 +1,11 @@
 //! Why a handler failed, in words that name the setting to change.
 
 use super::engine::MAX_MEMORIES;
+use super::guest::{MAX_HANDLES, MAX_RANDOM_BYTES};
 use crate::config::{RouteConfig, Size};
 use crate::text;
 use wasmtime::Trap;
+use wasmtime::component::ResourceTableError;
 
 const MAX_DETAIL_BYTES: usize = 1000;
 
@@ -37,8 +39,10 @@ impl Failure {
         let limits = &route.limits;
         let over = |what: String, setting: &str| format!("{what}: raise routes.{}.limits.{setting}", route.name);
         let output = || over(format!("more than {} of output", Size(limits.output(body))), "output");
-        // Wasmtime gives its last two errors here no public type.
+        // Wasmtime gives the errors that are told by their text no public type.
         let said = error.root_cause().to_string();
+        // A panic's text is the last thing printed.
+        let log = &log[log.ceil_char_boundary(log.len().saturating_sub(MAX_DETAIL_BYTES))..];
         let cause = match (error.downcast_ref(), error.downcast_ref()) {
             (Some(Stop::Returned(export, detail)), _) => {
                 return Self::new(format!("{export} returned an error"), detail);
@@ -55,14 +59,19 @@ impl Failure {
             (_, Some(Trap::StackOverflow)) => "stack overflow: the handler recursed too deeply".into(),
             (_, Some(trap)) => format!("the handler crashed ({trap})"),
             _ if error.is::<wasmtime_wasi::I32Exit>() => "the handler called exit".into(),
+            _ if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => {
+                format!("the handler holds more than {MAX_HANDLES} WASI handles")
+            }
+            _ if said.starts_with("requested len") => {
+                format!("the handler asked for more than {} of random bytes at once", Size(MAX_RANDOM_BYTES))
+            }
             _ if said.contains("fuel allocated for hostcalls") => output(),
             _ if said.contains("memories") || said.contains("memory count") => {
                 format!("the handler has more than {MAX_MEMORIES} memories")
             }
             _ => return Self::new("the handler was stopped", &format!("{said} {log}")),
         };
-        // A panic's text is the last thing printed.
-        Self::new(cause, &log[log.ceil_char_boundary(log.len().saturating_sub(MAX_DETAIL_BYTES))..])
+        Self::new(cause, log)
     }
 }
 

@@ -5,6 +5,7 @@ use super::failure::Stop;
 use crate::config::Limits;
 use bytes::Bytes;
 use parking_lot::Mutex;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 use wasmtime::component::ResourceTable;
@@ -14,9 +15,9 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 /// Enough for every runtime's streams and pollables; each handle takes host memory.
-const MAX_HANDLES: usize = 1024;
+pub const MAX_HANDLES: usize = 1024;
 /// For one call, which the deadline cannot interrupt.
-const MAX_RANDOM_BYTES: u64 = 1 << 20;
+pub const MAX_RANDOM_BYTES: usize = 1 << 20;
 /// Wasmtime counts the lists' own memory against the output too.
 const OUTPUT_OVERHEAD: usize = 256 << 10;
 
@@ -58,7 +59,7 @@ impl Guest {
     }
 
     pub fn log(&self) -> String {
-        self.wasi.as_ref().map_or_else(String::new, |wasi| String::from_utf8_lossy(&wasi.log.kept.lock()).into_owned())
+        self.wasi.as_ref().map_or_else(String::new, |wasi| wasi.log.text())
     }
 
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
@@ -104,7 +105,7 @@ impl WasiView for Guest {
         let wasi = self.wasi.get_or_insert_with(|| {
             let log = Log { kept: Arc::default(), limit: self.log_limit };
             let mut ctx = WasiCtx::builder();
-            ctx.stdout(log.clone()).stderr(log.clone()).max_random_size(MAX_RANDOM_BYTES);
+            ctx.stdout(log.clone()).stderr(log.clone()).max_random_size(MAX_RANDOM_BYTES as u64);
             ctx.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
             let mut table = ResourceTable::new();
             table.set_max_capacity(MAX_HANDLES);
@@ -114,12 +115,26 @@ impl WasiView for Guest {
     }
 }
 
-/// Keeps the start of what is printed and swallows the rest, since a full pipe would make the
-/// guest panic.
+/// Keeps the end of what is printed, where a panic's text stands. It never fills, since a full pipe
+/// would make the guest panic.
 #[derive(Clone)]
 struct Log {
-    kept: Arc<Mutex<Vec<u8>>>,
+    kept: Arc<Mutex<Kept>>,
     limit: usize,
+}
+
+#[derive(Default)]
+struct Kept {
+    bytes: VecDeque<u8>,
+    cut: bool,
+}
+
+impl Log {
+    fn text(&self) -> String {
+        let mut kept = self.kept.lock();
+        let note = if kept.cut { "[the start is cut: raise limits.log]\n" } else { "" };
+        format!("{note}{}", String::from_utf8_lossy(kept.bytes.make_contiguous()))
+    }
 }
 
 impl IsTerminal for Log {
@@ -147,8 +162,10 @@ impl Pollable for Log {
 impl OutputStream for Log {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
         let mut kept = self.kept.lock();
-        let room = self.limit - kept.len();
-        kept.extend_from_slice(&bytes[..bytes.len().min(room)]);
+        kept.bytes.extend(&bytes[..]);
+        let excess = kept.bytes.len().saturating_sub(self.limit);
+        kept.bytes.drain(..excess);
+        kept.cut |= excess > 0;
         Ok(())
     }
 

@@ -9,10 +9,13 @@ use wasmtime_wasi::p2::DynPollable;
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
 
 const HTTP: &str = "wasi:http/";
+/// Waits up to this long end at once, and longer ones trap. Go's runtime pauses for a millisecond
+/// before it prints a panic.
+const MAX_SKIPPED_NANOS: u64 = 10_000_000;
 
 /// By the start of the import's name; the first match counts.
 const GRANTS: [(&str, &str); 12] = [
-    ("wasi:clocks/", "the real time; waiting traps"),
+    ("wasi:clocks/", "the real time; sleeping traps"),
     ("wasi:random/", "real random bytes"),
     ("wasi:cli/stdout", "captured in the handler's log"),
     ("wasi:cli/stderr", "captured in the handler's log"),
@@ -67,7 +70,7 @@ pub fn link(component: &Component) -> wasmtime::Result<Linker<Guest>> {
     Ok(linker)
 }
 
-/// A sleeping guest would escape both fuel and the deadline, so only a wait of no time is granted.
+/// A sleeping guest would escape both fuel and the deadline, so no wait takes any time.
 impl monotonic_clock::Host for Guest {
     fn now(&mut self) -> wasmtime::Result<u64> {
         self.clocks().now()
@@ -83,6 +86,6 @@ impl monotonic_clock::Host for Guest {
     }
 
     fn subscribe_duration(&mut self, wait: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        if wait > 0 { Err(Stop::Sleep.into()) } else { self.clocks().subscribe_duration(0) }
+        if wait > MAX_SKIPPED_NANOS { Err(Stop::Sleep.into()) } else { self.clocks().subscribe_duration(0) }
     }
 }

@@ -24,6 +24,8 @@ use guest::Guest;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use wasmtime::Store;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower};
 
 mod bindings {
     wasmtime::component::bindgen!({ path: "embedded/wit", world: "channel-handler" });
@@ -80,6 +82,7 @@ impl Handler {
         let pre =
             pre.map_err(|error| anyhow::anyhow!("{wasm} imports something that no handler is given: {error:#}"))?;
         let pre = ChannelHandlerPre::new(pre)
+            .and_then(|pre| check_types(pre.instance_pre(), &wasm.interface()).map(|()| pre))
             .map_err(|error| anyhow::anyhow!("{wasm} does not export what handler.wit asks for: {error:#}"))?;
         ticker::register(component.engine());
         Ok(Self { pre })
@@ -154,6 +157,26 @@ impl Handler {
         };
         events.into_iter().map(judge).collect::<wasmtime::Result<_>>().map(Outcome::Events)
     }
+}
+
+/// The bindings look only at names until an instance exists, which would be the first request.
+fn check_types(pre: &InstancePre<Guest>, interface: &str) -> wasmtime::Result<()> {
+    fn check<Params, Returned>(pre: &InstancePre<Guest>, interface: &str, name: &str) -> wasmtime::Result<()>
+    where
+        Params: ComponentNamedList + Lower,
+        (Result<Returned, String>,): ComponentNamedList + Lift,
+    {
+        let interface = pre.component().get_export_index(None, interface);
+        let Some((ComponentItem::ComponentFunc(function), _)) = pre.component().get_export(interface.as_ref(), name)
+        else {
+            wasmtime::bail!("`{name}` is not a function");
+        };
+        let checked = function.typecheck::<Params, (Result<Returned, String>,)>(&pre.instance_type());
+        checked.map_err(|error| error.context(format!("`{name}` has another type")))
+    }
+    check::<(Request, String), Transformed>(pre, interface, "transform-event")?;
+    check::<(Event, String), Decision>(pre, interface, "authorize")?;
+    check::<(Event, String), Option<Target>>(pre, interface, "reply-target")
 }
 
 fn event_size(event: &Event) -> usize {

@@ -61,6 +61,11 @@ impl Wasm {
         );
         Ok(Self { name: source.to_string(), bytes, digest, wit_version })
     }
+
+    /// The name under which it exports the handler.
+    pub(super) fn interface(&self) -> String {
+        format!("{INTERFACE}{}", self.wit_version)
+    }
 }
 
 impl std::fmt::Display for Wasm {
