@@ -15,12 +15,14 @@ $(NAME).wasm: $(wildcard *.go) go.mod build/main.go build/pkg/go.mod
 	$(JCO) embed build/core.wasm --wit $(WIT) --output build/typed.wasm
 	$(JCO) new build/typed.wasm --wasi-reactor --output $@
 
-# The generated exports become the main package, and call the package in this folder.
+# The generated exports become the main package, and call the package in this folder. The collector
+# is off, because a collection that starts while the host copies arguments in is a crash.
 build/main.go: $(WIT)/handler.wit $(WIT_BINDGEN)
 	$(WIT_BINDGEN) go $(WIT) --quiet --pkg-name handler/build --out-dir build
 	sed -e 's/^package .*/package main/' -e 's|"handler/build/exports/\(.*\)"|\1 "handler"|' \
 		build/exports/wit_exports/wit_exports.go > $@
-	echo 'func main() {}' >> $@
+	printf 'package main\nimport "runtime/debug"\nfunc init() { debug.SetGCPercent(-1) }\nfunc main() {}\n' \
+		> build/init.go
 	rm -r build/exports
 
 # The generator's crate holds the runtime that its output needs. A handler is not async, and

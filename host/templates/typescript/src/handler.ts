@@ -1,6 +1,7 @@
 // Tells Claude about failed deploys.
 
 import type * as sluice from "sluice:channel/handler@0.1.0";
+import { reportingErrors } from "./errors";
 
 interface Deploy {
   service?: string;
@@ -14,8 +15,9 @@ interface Settings {
 }
 
 export const handler: typeof sluice = {
-  transformEvent({ body }) {
-    const { service, status, message = "" } = parse(body);
+  transformEvent: reportingErrors(({ body }) => {
+    if (body.tag !== "text") throw "the body is not text";
+    const { service, status, message = "" }: Deploy = JSON.parse(body.val);
     if (!service) throw "the body names no service";
     if (status !== "failed") {
       return { tag: "ignored", val: "the deploy did not fail" };
@@ -27,26 +29,17 @@ export const handler: typeof sluice = {
       extra: [],
     };
     return { tag: "events", val: [event] };
-  },
+  }),
 
-  authorize(event, settings) {
+  authorize: reportingErrors((event, settings) => {
     const { mute }: Settings = JSON.parse(settings);
     return event.topic === mute
       ? { tag: "deny", val: "the service is muted" }
       : { tag: "allow" };
-  },
+  }),
 
-  replyTarget(event) {
-    return { kind: "http", params: [["conversation", event.topic ?? ""]] };
-  },
+  replyTarget: reportingErrors((event) => ({
+    kind: "http",
+    params: [["conversation", event.topic ?? ""]],
+  })),
 };
-
-// A thrown string is the handler's error. A thrown `Error` is a crash.
-function parse(body: sluice.Body): Deploy {
-  if (body.tag !== "text") throw "the body is not text";
-  try {
-    return JSON.parse(body.val) ?? {};
-  } catch (error) {
-    throw `the body is not JSON: ${error}`;
-  }
-}
