@@ -15,8 +15,8 @@ use wasip2::sockets::tcp_create_socket::create_tcp_socket;
 
 const AN_HOUR: u64 = 3_600_000_000_000;
 
-pub fn sleep() -> String {
-    monotonic_clock::subscribe_duration(AN_HOUR).block();
+pub fn sleep(millis: Option<usize>) -> String {
+    monotonic_clock::subscribe_duration(millis.map_or(AN_HOUR, |millis| millis as u64 * 1_000_000)).block();
     "slept".into()
 }
 

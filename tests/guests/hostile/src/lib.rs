@@ -89,7 +89,7 @@ fn misbehave(orders: &Value) -> Result<String, String> {
         "print" => greed::print(size("lines")),
         "random" => greed::random(size("bytes").unwrap_or(4096), size("turns")),
         "handles" => greed::handles(),
-        "sleep" => escape::sleep(),
+        "sleep" => escape::sleep(size("millis")),
         "sleep-until" => escape::sleep_until(),
         "exit" => escape::exit(),
         "file" => escape::file(&text(orders, "path").ok_or("no path")?),
