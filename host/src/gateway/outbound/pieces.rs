@@ -1,7 +1,7 @@
 //! Cutting text into messages that a platform takes, each escaped so that it stays text.
 
 use crate::provider::TextRules;
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 use std::ops::Range;
 use unicode_segmentation::GraphemeCursor;
 
@@ -109,8 +109,12 @@ fn escape(piece: String, rules: &TextRules) -> String {
         }
         let is_code =
             |event: &Event| rule.outside_code && matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)));
-        let code: Vec<_> =
-            Parser::new(&text).into_offset_iter().filter(|(event, _)| is_code(event)).map(|(_, range)| range).collect();
+        // In a table, a code span ends with its cell.
+        let code: Vec<_> = Parser::new_ext(&text, Options::ENABLE_TABLES)
+            .into_offset_iter()
+            .filter(|(event, _)| is_code(event))
+            .map(|(_, range)| range)
+            .collect();
         let mut escaped = String::new();
         let mut done = 0;
         for range in code.into_iter().chain(std::iter::once(text.len()..text.len())) {
