@@ -206,6 +206,12 @@ impl Tx<'_> {
         self.run(sql, params![state, AsJson(posted), attempts, due_at, reason, id]).map(drop)
     }
 
+    pub fn put_off(&self, id: i64, until: Millis, reason: &str) -> Result<()> {
+        self.touch(Topic::Outbox);
+        let sql = "UPDATE outbox SET due_at = ?, reason = ? WHERE id = ? AND state IN ('queued', 'sending')";
+        self.run(sql, params![until, reason, id]).map(drop)
+    }
+
     /// Fails what waits for a route that can no longer send.
     pub fn abandon_messages(&self, sending_routes: &[String]) -> Result<()> {
         let sql = "UPDATE outbox SET state = iif(state = 'sending', 'unknown', 'failed'), reason = 'the route no longer has a token'

@@ -29,7 +29,7 @@ struct Plan<'a> {
 /// A request under way is finished before `stop` is obeyed.
 pub(in crate::gateway) async fn send_all(store: Store, route: Arc<Route>, stop: CancellationToken) {
     let Some(platform) = &route.platform else { return };
-    let mut sender = Sender { store: &store, route: &route, platform, stop: &stop, quiet_until: 0 };
+    let mut sender = Sender { store: &store, route: &route, platform, stop: &stop, quiet_until: 0, in_doubt: None };
     let mut watch = store.watch(Topic::Outbox);
     while !stop.is_cancelled() {
         let pause = sender.advance().await.unwrap_or_else(|error| {
@@ -49,6 +49,8 @@ struct Sender<'a> {
     stop: &'a CancellationToken,
     /// A `Retry-After` holds for the route, even where its message is dropped.
     quiet_until: Millis,
+    /// The message that is being repeated after a try that may have taken effect.
+    in_doubt: Option<i64>,
 }
 
 impl<'a> Sender<'a> {
@@ -57,7 +59,13 @@ impl<'a> Sender<'a> {
         let Some(mut message) = self.store.read(|db| db.next_message(&self.route.config.name))? else {
             return Ok(Duration::from_secs(5));
         };
-        let wait = clock::until(message.due_at.max(self.quiet_until));
+        if self.quiet_until > message.due_at.max(clock::now()) {
+            // In the store, the session can tell Claude of it, and the next gateway obeys it too.
+            let (id, until) = (message.id, self.quiet_until);
+            self.store.write(move |tx| tx.put_off(id, until, "the platform has asked for a pause")).await?;
+            return Ok(Duration::ZERO);
+        }
+        let wait = clock::until(message.due_at);
         if !wait.is_zero() {
             return Ok(wait);
         }
@@ -143,8 +151,13 @@ impl<'a> Sender<'a> {
             FaultKind::Later(_) if message.due_at < message.created_at + GIVE_UP_AFTER => Progress::Queued,
             FaultKind::Uncertain if repeatable => Progress::Queued,
             FaultKind::Uncertain => Progress::Unknown,
+            // A repeat may be refused because the first try worked.
+            _ if self.in_doubt == Some(message.id) => Progress::Unknown,
             _ => Progress::Failed,
         };
+        if fault.kind == FaultKind::Uncertain {
+            self.in_doubt = Some(message.id);
+        }
         tracing::warn!(
             route = &*self.route.config.name,
             "{} {} is {}: {}",
@@ -192,7 +205,7 @@ impl<'a> Sender<'a> {
                 let emoji = message.text.trim().trim_matches(':');
                 values.push((
                     "emoji".into(),
-                    api.emoji.get(emoji.trim_end_matches('\u{fe0f}')).map_or(emoji, String::as_str).into(),
+                    api.emoji.get(&emoji.replace('\u{fe0f}', "")).map_or(emoji, String::as_str).into(),
                 ));
                 vec![(needs(&kind.react)?, String::new())]
             }
