@@ -1,8 +1,7 @@
 //! What happens to a request once it has passed the gate, or was fetched by polling.
 
 use super::route::{Route, Routes};
-use super::verdict::{self, Verdict};
-use super::{Gateway, Payload, Refusal};
+use super::{Gateway, Payload, Refusal, verdict};
 use crate::provider::{Answer, Target};
 use crate::store::{Action, NewMessage, Pairing, Seen, State, Stored};
 use serde_json::Value;
@@ -29,10 +28,7 @@ pub async fn receive(
     }
 
     // Before the route's queue and quota, so that a flood cannot keep a verdict out.
-    if let Some(verdict) = payload.facts.verdict.take().filter(|_| !payload.facts.is_echo)
-        && let Some(note) = take_verdict(gateway, routes, route, &payload, verdict).await?
-    {
-        gateway.tally.count(name, "verdict");
+    if let Some(note) = take_verdict(gateway, routes, route, &mut payload).await? {
         return Ok(Outcome { event: None, answer: fill(answer, false, &note) });
     }
 
@@ -65,14 +61,15 @@ fn fill(answer: Option<&Answer>, awaiting: bool, note: &str) -> Option<Value> {
     answer.awaiting.as_ref().filter(|_| awaiting).unwrap_or(&answer.otherwise).fill(&|_| Some(note.into())).ok()
 }
 
-/// A note for the sender if the request ends here; `None` if it is ordinary text after all.
-async fn take_verdict(
+/// A note for the sender if the request ends here; `None` if it is ordinary text, which the
+/// payload is from then on.
+pub async fn take_verdict(
     gateway: &Gateway,
     routes: &Routes,
     route: &Route,
-    payload: &Payload,
-    verdict: Verdict,
+    payload: &mut Payload,
 ) -> Result<Option<String>, Refusal> {
+    let Some(verdict) = payload.facts.verdict.take().filter(|_| !payload.facts.is_echo) else { return Ok(None) };
     let (config, name, facts) = (routes.config.clone(), route.config.name.clone(), &payload.facts);
     let confirm = verdict.confirm.as_ref().and_then(|kind| facts.bound(kind)).cloned();
     let (sender, key) = (facts.sender.clone(), if let Some(Seen::Once(key)) = facts.seen { Some(key) } else { None });
@@ -93,7 +90,8 @@ async fn take_verdict(
         }
         Ok(Some(note))
     });
-    decided.await.map_err(|error| Refusal::store(&error))
+    let note = decided.await.map_err(|error| Refusal::store(&error))?;
+    Ok(note.inspect(|_| gateway.tally.count(&route.config.name, "verdict")))
 }
 
 /// Gives a stranger a code, in the HTTP answer where that can carry text, and else in a message.
