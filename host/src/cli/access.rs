@@ -75,6 +75,7 @@ pub fn senders(home: &Home, change: Option<SendersCommand>, format: Format) -> R
             return say!("{done}");
         }
         Some(SendersCommand::Remove { route, id }) => {
+            let id = id.trim().to_owned();
             let (name, gone) = (config.route(&route)?.name.clone(), id.clone());
             let removed = store.write_blocking(move |tx| tx.remove_sender(&name, &gone))?;
             let approves =
