@@ -9,6 +9,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 use toml::{Spanned, Value};
 
+/// A line that is added at the file's end lands in the last table, so these get a hint there.
+pub const TOP_LEVEL_KEYS: [&str; 4] = ["listen", "admin_listen", "read_timeout", "max_connections"];
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct File {
@@ -103,7 +106,7 @@ impl TryFrom<Value> for Id {
         match value {
             Value::String(id) if !id.trim().is_empty() && !id.contains(',') => Ok(Self(id.trim().into())),
             Value::Integer(id) => Ok(Self(id.to_string())),
-            other => bail!("{other} is not an id: write each id on its own, like \"12345\""),
+            _ => bail!("this is not an id: write each id on its own, like \"12345\""),
         }
     }
 }
@@ -120,7 +123,7 @@ impl TryFrom<Value> for Address {
         match value.as_str().and_then(|text| text.trim().to_lowercase().replace("localhost", "127.0.0.1").parse().ok())
         {
             Some(address) => Ok(Self(address)),
-            None => bail!("{value} is not an address: write an IP address and a port, like \"127.0.0.1:8788\""),
+            None => bail!("this is not an address: write an IP address and a port, like \"127.0.0.1:8788\""),
         }
     }
 }

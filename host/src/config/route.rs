@@ -102,7 +102,8 @@ impl RouteConfig {
             let names: Vec<_> = provider.signature.iter().filter_map(|signature| signature.name.as_deref()).collect();
             if !names.contains(&scheme.get_ref().as_str()) {
                 let problem = format!("provider `{provider_name}` has no scheme `{scheme}`");
-                return Err(doc.at(scheme).fault(problem, choose(scheme.get_ref(), names)));
+                let fix = if names.is_empty() { "remove `scheme`".into() } else { choose(scheme.get_ref(), names) };
+                return Err(doc.at(scheme).fault(problem, fix));
             }
         }
         let secrets = raw.secret.as_ref().map(|value| secrets(doc, home, value)).transpose()?.unwrap_or_default();
@@ -136,7 +137,7 @@ impl RouteConfig {
         for (place, base) in api.iter().cloned().chain(provider.api.iter().map(|api| (place.clone(), api.base.clone())))
         {
             check_api(&base).map_err(|error| {
-                place.fault(error, "write an https:// address with no query; http:// is for loopback only")
+                place.fault(error, "write an https:// address with no query or password; http:// is for loopback only")
             })?;
         }
 
@@ -160,7 +161,7 @@ impl RouteConfig {
             senders: raw.senders.unwrap_or(provider.senders),
             handler,
             settings: serde_json::Value::from(settings).to_string(),
-            instructions: raw.instructions.map(Spanned::into_inner),
+            instructions: raw.instructions.map(|text| text.into_inner().replace("\r\n", "\n")),
             limits: raw.limits,
             keep_raw: raw.keep_raw,
             ..Self::plain(&name, &provider_name, provider)
@@ -217,8 +218,7 @@ fn handler(home: &Home, value: &Value, watch: bool, place: &Place) -> Result<Han
         }
         return Ok(HandlerSource::Bundled(name.into()));
     }
-    let file: file::HandlerFile =
-        value.clone().try_into().map_err(|error: toml::de::Error| place.fault(error.message(), FORM))?;
+    let file: file::HandlerFile = value.clone().try_into().map_err(|_| place.fault("this is not a handler", FORM))?;
     let pin = file.sha256.map(|pin| pin.trim().to_lowercase());
     match (&pin, watch || file.watch) {
         (None, false) => Err(place.fault(
@@ -226,6 +226,9 @@ fn handler(home: &Home, value: &Value, watch: bool, place: &Place) -> Result<Han
             "add its sha256 (`sluice handler add` does), or watch = true while you write it",
         )),
         (Some(_), true) => Err(place.fault("a pinned handler cannot change", "remove `sha256` or `watch`")),
+        (Some(pin), _) if pin.len() != 64 || hex::decode(pin).is_err() => {
+            Err(place.fault("`sha256` is not 64 hex digits", "pin the file with `sluice handler add`"))
+        }
         _ => Ok(HandlerSource::File { path: resolve(home, &file.path), pin }),
     }
 }
@@ -238,6 +241,9 @@ fn secrets(doc: Document, home: &Home, value: &Spanned<Value>) -> Result<Vec<Sec
 fn secret(home: &Home, value: &Value, place: Place) -> Result<SecretConfig> {
     let source = match single_entry(value) {
         Some(("file", path)) => Source::File(resolve(home, path)),
+        Some(("env", name)) if name.is_empty() || !name.bytes().all(|b| b == b'_' || b.is_ascii_alphanumeric()) => {
+            return Err(place.fault("this is not a variable's name", "write the name alone, with no $ and no value"));
+        }
         Some(("env", name)) => Source::Env(name.into()),
         _ => {
             return Err(place.fault(
@@ -266,7 +272,7 @@ fn check_api(base: &str) -> Result<()> {
     let safe = url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url);
     ensure!(safe, "a token would travel to this address unencrypted");
     ensure!(
-        url.query().is_none() && url.fragment().is_none() && url.username().is_empty(),
+        url.query().is_none() && url.fragment().is_none() && url.username().is_empty() && url.password().is_none(),
         "this is not the base of an API"
     );
     Ok(())

@@ -15,9 +15,8 @@ impl TryFrom<toml::Value> for Span {
 
     fn try_from(value: toml::Value) -> Result<Self> {
         let span = value.as_str().and_then(|text| humantime::parse_duration(&text.trim().to_lowercase()).ok());
-        let span = span
-            .with_context(|| format!("{value} is not a length of time: write it like \"500ms\", \"2s\" or \"5m\""))?;
-        ensure!(span.as_secs() < 1 << 32, "{value} is too long a time: write less than 100 years");
+        let span = span.context("this is not a length of time: write it like \"500ms\", \"2s\" or \"5m\"")?;
+        ensure!(span.as_secs() < 1 << 32, "this is too long a time: write less than 100 years");
         Ok(Self(span))
     }
 }
@@ -42,7 +41,7 @@ impl TryFrom<toml::Value> for Size {
             other => other.as_str().and_then(|text| text.trim().parse::<bytesize::ByteSize>().ok()).map(|size| size.0),
         };
         let bytes = bytes.filter(|&bytes| bytes < 1 << 60).and_then(|bytes| usize::try_from(bytes).ok());
-        bytes.map(Self).with_context(|| format!("{value} is not a size: write it like \"64KiB\" or \"25MiB\""))
+        bytes.map(Self).context("this is not a size: write it like \"64KiB\" or \"25MiB\"")
     }
 }
 
@@ -78,7 +77,7 @@ impl TryFrom<toml::Value> for Pace {
             ))
         };
         let pace = value.as_str().and_then(|text| parse(&text.replace(' ', "").to_lowercase()));
-        pace.with_context(|| format!("{value} is not a pace: write it like \"30/min\", or \"off\""))
+        pace.context("this is not a pace: write it like \"30/min\", or \"off\"")
     }
 }
 
