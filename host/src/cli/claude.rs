@@ -1,5 +1,6 @@
 //! `sluice claude`: Claude Code, with the flag without which it drops every push.
 
+use super::project::Settings;
 use crate::secret::Secret;
 use crate::session::LAUNCH_VARIABLE;
 use anyhow::{Context, Result};
@@ -18,7 +19,7 @@ pub fn run(mut args: Vec<OsString>) -> Result<()> {
         (has(&[CHANNEL_FLAG, "--channels"]) && names_a_channel(&args), has(&["-p", "--print"]));
     if !names_sluice {
         // The flag takes every word after it, so it goes behind the user's prompt.
-        args.splice(options..options, [CHANNEL_FLAG.into(), "server:sluice".into()]);
+        args.splice(options..options, [CHANNEL_FLAG.into(), Settings::load().starter().channel().into()]);
     }
     let mut claude = Command::new("claude");
     claude.args(args).env_remove(LAUNCH_VARIABLE);

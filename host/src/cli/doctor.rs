@@ -1,9 +1,11 @@
 //! `sluice doctor`: every step at which an event can get lost, each with what to do.
 
+mod client;
+
 use super::args::Format;
 use super::output::{self, say};
 use super::status::Overview;
-use super::{Reported, project};
+use super::{Reported, init};
 use crate::config::{Config, Overrides, RouteConfig};
 use crate::gateway::Gate;
 use crate::home::Home;
@@ -17,9 +19,6 @@ use serde::Serialize;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-const MANAGED_SETTINGS: [&str; 2] =
-    ["/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json"];
-const OTHER_CLOUDS: [&str; 3] = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
 const LONG_UNACKNOWLEDGED: clock::Millis = 600_000;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -97,7 +96,7 @@ pub fn run(home: &Home, format: Format) -> Result<()> {
         }
         Err(error) => found.add(Level::Fault, "store", error, "stop sluice, and restore the store or move it aside"),
     }
-    check_client(&mut found, config.as_ref());
+    client::check(&mut found, home, config.as_ref());
 
     if format.json {
         output::json(&found.0)?;
@@ -121,6 +120,17 @@ fn check_route(found: &mut Findings, home: &Home, store: Option<&Store>, route: 
         found.add(Level::Fault, subject, error, "build the handler again, and install it with `sluice handler add`");
     }
     for secret in route.secrets.iter().chain(&route.token) {
+        match secret.read() {
+            Ok(value) if init::is_stand_in(home, &value) => {
+                let finding = format!("{} holds a stand-in, so the platform's requests are refused", secret.source);
+                found.add(Level::Fault, subject, finding, "put the platform's secret there, and run `sluice reload`");
+            }
+            Ok(value) if has_wrapping(value.expose()) => {
+                let finding = format!("{} has quotes or several lines, which count as part of it", secret.source);
+                found.add(Level::Warning, subject, finding, "keep the value alone, on one line, in UTF-8");
+            }
+            _ => {}
+        }
         match &secret.source {
             Source::File(path) | Source::Made(path) => found.private(subject, path, Level::Fault, "600"),
             Source::Env(name) => found.add(
@@ -132,6 +142,10 @@ fn check_route(found: &mut Findings, home: &Home, store: Option<&Store>, route: 
         }
     }
     let paired = store.and_then(|store| store.read(|db| db.senders(&route.name)).ok()).unwrap_or_default();
+    if route.provider.pairing.is_some() && route.token.is_none() {
+        let fix = format!("run `sluice init {} --route {}`", route.provider_name, route.name);
+        found.add(Level::Warning, subject, "it has no token, so it cannot pair, reply or poll", &fix);
+    }
     if route.senders == Senders::Listed && route.allow.is_empty() && paired.is_empty() {
         found.add(
             Level::Warning,
@@ -145,6 +159,11 @@ fn check_route(found: &mut Findings, home: &Home, store: Option<&Store>, route: 
             if route.provider.api.is_some() && route.token.is_none() { "; one-way, since it has no token" } else { "" };
         found.ok(subject, format!("provider {}, handler {}{one_way}", route.provider_name, route.handler));
     }
+}
+
+fn has_wrapping(secret: &str) -> bool {
+    secret.contains(char::is_control)
+        || ['"', '\''].iter().any(|&quote| secret.starts_with(quote) && secret.ends_with(quote))
 }
 
 fn check_gateway(found: &mut Findings, config: Option<&Config>, overview: &Overview) {
@@ -222,20 +241,17 @@ fn check_delivery(found: &mut Findings, overview: &Overview) {
     for route in &overview.routes {
         let subject = &format!("route {}", route.name);
         if route.failed > 0 {
+            let finding = format!("the handler failed on {}", text::count(route.failed as usize, "request"));
             found.add(
                 Level::Fault,
                 subject,
-                format!("the handler failed on {}", text::count(route.failed as usize, "request")),
+                finding,
                 "see `sluice events --state failed`, then `sluice events replay`",
             );
         }
         if route.unsent > 0 {
-            found.add(
-                Level::Warning,
-                subject,
-                format!("{} not sent yet", text::count(route.unsent as usize, "message")),
-                "see the gateway's log, or `sluice events show ID`",
-            );
+            let finding = format!("{} not sent yet", text::count(route.unsent as usize, "message"));
+            found.add(Level::Warning, subject, finding, "see the gateway's log, or `sluice events show ID`");
         }
         let Some(oldest) = &route.oldest_unacknowledged else { continue };
         let finding = format!(
@@ -249,72 +265,13 @@ fn check_delivery(found: &mut Findings, overview: &Overview) {
                 Level::Warning,
                 subject,
                 format!("{finding}; no session takes the route"),
-                &format!("start one with --route {}", route.name),
+                &format!("run `sluice claude` in a project that takes it (`sluice mcp --route {}`)", route.name),
             );
         } else if clock::now() - oldest.received_at > LONG_UNACKNOWLEDGED {
-            found.add(Level::Warning, subject, finding, "ask Claude to call inbox; an idle or backgrounded session may not wake, and --match may leave events out");
+            let fix = "ask Claude to call inbox; an idle session may not wake, and --match may leave events out";
+            found.add(Level::Warning, subject, finding, fix);
         } else {
             found.ok(subject, finding);
-        }
-    }
-}
-
-/// What makes Claude Code drop a channel without a word.
-fn check_client(found: &mut Findings, config: Option<&Config>) {
-    let on_path = |program: &str| {
-        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|dir| dir.join(program).is_file())
-    };
-    let mut warn = |finding: String, fix: &str| found.add(Level::Warning, "client", finding, fix);
-    if !on_path("claude") {
-        warn("`claude` is not on the PATH".into(), "install Claude Code");
-    }
-    for name in
-        OTHER_CLOUDS.iter().filter(|name| std::env::var(name).is_ok_and(|value| !["", "0", "false"].contains(&&*value)))
-    {
-        warn(
-            format!("{name} is set, and channels need a claude.ai or Console login"),
-            "unset it, or rely on the inbox tool",
-        );
-    }
-    for path in MANAGED_SETTINGS.iter().filter(|path| Path::new(path).exists()) {
-        if project::read(path).is_ok_and(|settings| settings["channelsEnabled"] != true) {
-            warn(format!("{path} does not set channelsEnabled"), "ask your administrator to set it");
-        }
-    }
-    if !project::allows_replies() {
-        warn(
-            "each reply raises a permission prompt in this project".into(),
-            "run `sluice init PROVIDER --allow-tools` here",
-        );
-    }
-    match project::read(project::SERVERS).map(|servers| servers["mcpServers"]["sluice"].clone()) {
-        Err(error) => found.add(Level::Fault, "client", error, "correct it, or Claude Code starts none of its servers"),
-        Ok(entry) if entry.is_null() => warn(
-            "this folder's .mcp.json has no sluice entry".into(),
-            "run `sluice init PROVIDER` in your project, unless you use the plugin",
-        ),
-        Ok(entry) => {
-            let (command, routes) = (entry["command"].as_str().unwrap_or_default(), project::routes(&entry));
-            let unknown = config.and_then(|config| routes.iter().find_map(|route| config.route(route).err()));
-            if !command.contains("${") && !Path::new(command).is_file() && !on_path(command) {
-                found.add(
-                    Level::Fault,
-                    "client",
-                    format!(".mcp.json starts `{command}`, which is not there"),
-                    "correct its `command`",
-                );
-            } else if let Some(error) = unknown {
-                found.add(Level::Fault, "client", format!(".mcp.json: {error}"), "correct its --route");
-            } else if routes.is_empty() && config.is_some_and(|config| config.routes.len() > 1) {
-                found.add(
-                    Level::Fault,
-                    "client",
-                    ".mcp.json names no route, and there are several",
-                    "add \"--route\", \"NAME\" to its args",
-                );
-            } else {
-                found.ok("client", ".mcp.json starts sluice; start Claude Code with `sluice claude`, not with -p");
-            }
         }
     }
 }

@@ -15,7 +15,13 @@ impl Edit {
         let original = Config::read(home)?;
         let text = original.as_deref().unwrap_or_default();
         Document { file: &home.config_file().display().to_string(), text }.parse::<toml::Table>()?;
-        Ok(Self { document: text.parse()?, original })
+        let mut document: DocumentMut = text.parse()?;
+        if document.is_empty() {
+            // Comments with nothing after them count as the file's end, and would sink below new tables.
+            document.set_trailing("");
+            document.decor_mut().set_prefix(text.lines().flat_map(|line| [line, "\n"]).collect::<String>());
+        }
+        Ok(Self { document, original })
     }
 
     /// The table at `path`, which is made if need be.

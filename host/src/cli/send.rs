@@ -9,6 +9,7 @@ use crate::gateway::{self, Gate};
 use crate::home::Home;
 use crate::store::Store;
 use anyhow::{Context, Result, ensure};
+use std::io::IsTerminal;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 /// The address at which this machine reaches a listener.
@@ -33,6 +34,9 @@ pub fn run(home: &Home, args: &Send) -> Result<()> {
         .context("no gateway is listening: start `sluice claude` or `sluice serve`, or see `sluice doctor`")?;
     let url = url(address, &route.name).parse()?;
 
+    if args.file.is_none() && std::io::stdin().is_terminal() {
+        say!("Type the body, and end it with Ctrl-D.")?;
+    }
     let Sample { mut body, mut headers } = Sample::read(args.file.as_deref(), &args.headers)?;
     headers.extend(gate.sign(&mut body, clock::now())?);
     let request = gateway::client_builder(&url).no_proxy().build()?.post(url).headers(headers).body(body);
@@ -41,6 +45,8 @@ pub fn run(home: &Home, args: &Send) -> Result<()> {
         let id = response.headers().get("sluice-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
         anyhow::Ok((response.status().as_u16(), id, response.text().await?))
     })?;
+    ensure!(status != 404, "the running gateway has no route `{}`: `sluice reload` gives it the config", route.name);
+    ensure!(status != 401, "the gateway answered 401 {answer}: if the secret has changed, run `sluice reload`");
     ensure!(status == 200, "the gateway answered {status} {answer}: `sluice status` says why");
     match id.map(|id| store.read(|db| db.event(id))).transpose()?.flatten() {
         Some(event) => say!(
