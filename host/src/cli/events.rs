@@ -9,6 +9,13 @@ use crate::store::{Db, Event, Keys, Message, State, Store, Topic};
 use crate::{clock, text};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::time::Duration;
+
+/// `--follow` looks at this many open events again after each change, so a backlog costs it little.
+const MAX_FOLLOWED: usize = 1000;
+const OPEN: [State; 4] = [State::Queued, State::Pushed, State::NewlyFailed, State::Failed];
 
 pub fn run(home: &Home, args: Events) -> Result<()> {
     let store = if args.follow { Store::open_watched(home)? } else { Store::open(home)? };
@@ -64,11 +71,8 @@ pub fn newest(db: &Db, route: Option<&str>, state: Option<&str>, first: i64, lim
 }
 
 fn row(event: &Event) -> [String; 5] {
-    let what = event
-        .reason
-        .as_deref()
-        .filter(|_| !State::DELIVERED.contains(&event.state))
-        .map_or_else(|| text::line(&event.content, 90), Into::into);
+    let reason = event.reason.as_deref().filter(|_| !State::DELIVERED.contains(&event.state));
+    let what = reason.map_or_else(|| text::line(&event.content, 90), |reason| text::line(reason, 200));
     [event.id.to_string(), clock::rfc3339(event.received_at), event.route.clone(), event.state.name().into(), what]
 }
 
@@ -88,43 +92,60 @@ fn list(home: &Home, store: &Store, args: &Events) -> Result<()> {
         }
     }
     let limit = if args.all {
-        usize::MAX - 1
+        usize::MAX
     } else {
         args.limit.unwrap_or(if args.format.json && !args.follow { 10_000 } else { 50 })
     };
-    let read = |first, limit| {
-        store.read(|db| {
-            Ok((newest(db, args.route.as_deref(), args.state.as_deref(), first, limit)?, db.last_event_id()?))
-        })
-    };
-    let (mut events, mut last) = read(1, limit.saturating_add(1))?;
+    let (route, state) = (args.route.as_deref(), args.state.as_deref());
+    if args.follow {
+        return follow(store, args, limit);
+    }
+    let mut events = store.read(|db| newest(db, route, state, 1, limit.saturating_add(1)))?;
     if events.len() > limit {
         events.remove(0);
-        eprintln!("Only the newest {limit} are shown; --limit or --all shows more.");
-    }
-    if args.follow {
-        return run::until_signal(async |stop| {
-            let mut watch = store.watch(Topic::Events);
-            loop {
-                for event in events {
-                    if args.format.json {
-                        output::json_line(&to_json(event, store.keys()))
-                    } else {
-                        say!("{}", row(&event).join("  "))
-                    }?;
-                }
-                if stop.run_until_cancelled(watch.changed_or(std::time::Duration::from_secs(1))).await.is_none() {
-                    return Ok(());
-                }
-                (events, last) = read(last + 1, usize::MAX)?;
-            }
-        });
+        let _ = writeln!(std::io::stderr(), "Only the newest {limit} are shown; --limit or --all shows more.");
     }
     match (args.format.json, events.is_empty()) {
         (true, _) => output::json(&events.into_iter().map(|event| to_json(event, store.keys())).collect::<Vec<_>>()),
         (false, true) => say!("No events."),
         (false, false) => output::table(["ID", "RECEIVED", "ROUTE", "STATE", "WHAT"], events.iter().map(row)),
     }
+}
+
+/// Prints an event when it comes, and again whenever it is found in another state.
+fn follow(store: &Store, args: &Events, limit: usize) -> Result<()> {
+    let (route, state) = (args.route.as_deref(), args.state.as_deref());
+    let (mut news, mut last, mut open) = store.read(|db| {
+        let routes = route.map_or_else(|| db.routes(), |route| Ok(vec![route.into()]))?;
+        let open = db.scan(&routes, &OPEN, 1..=i64::MAX).newest_first().take(MAX_FOLLOWED);
+        let open = open.map(|event| event.map(|event| (event.id, event.state.name())));
+        Ok((newest(db, route, state, 1, limit)?, db.last_event_id()?, open.collect::<Result<BTreeMap<_, _>>>()?))
+    })?;
+    run::until_signal(async |stop| {
+        let mut watch = store.watch(Topic::Events);
+        loop {
+            for event in news {
+                if args.format.json {
+                    output::json_line(&to_json(event, store.keys()))?;
+                } else {
+                    let [id, time, route, state, what] = row(&event);
+                    say!("{id:>4}  {time}  {route}  {state:12}  {what}")?;
+                }
+            }
+            if stop.run_until_cancelled(watch.changed_or(Duration::from_secs(1))).await.is_none() {
+                return Ok(());
+            }
+            (news, last) = store.read(|db| {
+                let mut events = open.keys().filter_map(|&id| db.event(id).transpose()).collect::<Result<Vec<_>>>()?;
+                events.extend(newest(db, route, None, last + 1, usize::MAX)?);
+                Ok((events, db.last_event_id()?))
+            })?;
+            let still_open = news.iter().rev().filter(|event| OPEN.contains(&event.state)).take(MAX_FOLLOWED);
+            let before = std::mem::replace(&mut open, still_open.map(|event| (event.id, event.state.name())).collect());
+            let wanted = State::named(state);
+            news.retain(|event| before.get(&event.id) != Some(&event.state.name()) && wanted.contains(&event.state));
+        }
+    })
 }
 
 fn show(store: &Store, id: i64, as_json: bool) -> Result<()> {
@@ -136,7 +157,7 @@ fn show(store: &Store, id: i64, as_json: bool) -> Result<()> {
     for key in
         ["id", "route", "state", "reason", "received_at", "session"].into_iter().filter(|key| !event[key].is_null())
     {
-        say!("{key:12}{}", text(&event[key]))?;
+        say!("{key:12}{}", text(&event[key]).replace('\n', &format!("\n{:12}", "")))?;
     }
     if !event["fuel"].is_null() {
         say!("{:12}{} of {}", "fuel", event["fuel"], event["fuel_limit"])?;
