@@ -5,6 +5,8 @@ const byId = (id) => document.getElementById(id);
 const drawn = new Map();
 let chosen = null;
 let replayOutcome = "";
+let refreshes = 0;
+let lastDrawn = 0;
 
 async function api(path, method = "GET") {
   const response = await fetch(`/api/${path}`, { method, headers: { authorization: `Bearer ${token}` } });
@@ -23,19 +25,37 @@ function draw(id, data, build) {
   const key = JSON.stringify(data);
   if (drawn.get(id) === key) return;
   drawn.set(id, key);
+  const focused = document.activeElement.id;
   byId(id).replaceChildren(...[build(data)].flat().filter(Boolean));
+  if (focused) byId(focused)?.focus({ preventScroll: true });
 }
 
 const quiet = (text) => make("p", { className: "quiet" }, text);
 const state = (name) => make("span", { className: `state ${name}` }, name);
-const time = (at) => (at ? new Date(at).toLocaleString(undefined, { dateStyle: "short", timeStyle: "medium" }) : "–");
 const number = (value) => value.toLocaleString();
 const visible = (text) => text.replace(/\p{Bidi_Control}/gu, (mark) => `\\u{${mark.codePointAt(0).toString(16)}}`);
 
+function time(at) {
+  if (!at) return "–";
+  const date = new Date(at);
+  const dateStyle = date.toDateString() === new Date().toDateString() ? undefined : "short";
+  return date.toLocaleString(undefined, { dateStyle, timeStyle: "medium" });
+}
+
 function table(headings, items, cells, empty, rowProperties = () => ({})) {
   if (items.length === 0) return quiet(empty);
-  const row = (tag, values, properties) => make("tr", properties, ...values.map((value) => make(tag, {}, value)));
-  return make("table", {}, row("th", headings, {}), ...items.map((item) => row("td", cells(item), rowProperties(item))));
+  const cell = (tag, value) => make(tag, {}, typeof value === "string" ? visible(value) : value);
+  const row = (tag, values, properties) => make("tr", properties, ...values.map((value) => cell(tag, value)));
+  return make(
+    "table",
+    {},
+    row("th", headings, {}),
+    ...items.map((item) => row("td", cells(item), rowProperties(item))),
+  );
+}
+
+function summary({ state, reason, content }) {
+  return (["ignored", "denied", "failed"].includes(state) ? reason : content) ?? "";
 }
 
 function choose(id) {
@@ -61,20 +81,27 @@ function drawDetail(event) {
     ...(event.reason ? block(["Reason"], event.reason) : []),
     ...(event.tag ? block(["What Claude is given"], event.tag) : []),
     ...event.replies.flatMap((reply) => block(["Reply: ", state(reply.state), ` ${reply.reason ?? ""}`], reply.text)),
-    event.kept && make("p", {}, make("button", { onclick: () => replay(event.id) }, "Replay")),
+    event.kept && make("p", {}, make("button", { id: "replay", onclick: () => replay(event.id) }, "Replay")),
     replayOutcome && quiet(replayOutcome),
   ];
 }
 
 async function refreshEvents() {
+  const turn = ++refreshes;
   const { events, traffic, approvals } = await api(`events?state=${byId("state").value}`);
+  // An event may have been pruned since it was chosen.
+  const detail = chosen && (await api(`events/${chosen}`).catch((error) => ({ missing: error.message })));
+  // A slow answer must not undo a later choice.
+  if (turn < lastDrawn) return;
+  lastDrawn = turn;
   draw("events", [events, chosen], () =>
     table(
       ["Id", "Received", "Route", "State", "What"],
       events.toReversed(),
-      (event) => [event.id, time(event.received_at), event.route, state(event.state), visible((event.content || event.reason || "").slice(0, 300))],
+      (event) => [event.id, time(event.received_at), event.route, state(event.state), summary(event).slice(0, 300)],
       "No events.",
       (event) => ({
+        id: `event-${event.id}`,
         className: event.id === chosen ? "choice chosen" : "choice",
         tabIndex: 0,
         onclick: () => choose(event.id),
@@ -100,17 +127,20 @@ async function refreshEvents() {
         entry.request_id,
         entry.kind === "prompt" ? "asked" : state(entry.kind === "refused" ? "refused" : entry.state),
         entry.by ?? "–",
-        visible([entry.tool, entry.reason, entry.preview].filter(Boolean).join(" ")),
+        [entry.tool, entry.reason, entry.preview].filter(Boolean).join(" "),
       ],
       "No prompt has been relayed.",
     ),
   );
-  if (chosen !== null) draw("detail", [await api(`events/${chosen}`), replayOutcome], ([event]) => drawDetail(event));
+  if (detail)
+    draw("detail", [detail, replayOutcome], () => (detail.missing ? quiet(detail.missing) : drawDetail(detail)));
 }
 
 async function refreshOverview() {
   const { gateway, config_error, needs_reload, routes, sessions, refusals } = await api("overview");
-  byId("gateway").textContent = gateway?.bound ? `Listening on ${gateway.bound}, process ${gateway.pid}` : "Not listening";
+  byId("gateway").textContent = gateway?.bound
+    ? `Listening on ${gateway.bound}, process ${gateway.pid}`
+    : "Not listening";
   const faults = [
     !gateway && "No gateway is running: start `sluice claude` or `sluice serve`.",
     ...(gateway?.problems ?? []),
@@ -121,7 +151,12 @@ async function refreshOverview() {
     table(
       ["Route", "Provider", "Queued", "Pushed", "Failed", "Unsent", "Oldest unacknowledged"],
       routes,
-      (route) => [route.name, route.provider ?? "removed", ...[route.queued, route.pushed, route.failed, route.unsent].map(number), time(route.oldest_unacknowledged?.received_at)],
+      (route) => [
+        route.name,
+        route.provider ?? "removed",
+        ...[route.queued, route.pushed, route.failed, route.unsent].map(number),
+        time(route.oldest_unacknowledged?.received_at),
+      ],
       "No routes.",
     ),
   );
@@ -142,7 +177,7 @@ async function refreshOverview() {
     table(
       ["Status", "Route", "Times", "Why"],
       refusals,
-      (refused) => [refused.status, refused.route || "–", number(refused.count), make("span", { title: refused.reason }, refused.reason)],
+      (refused) => [refused.status, refused.route || "–", number(refused.count), refused.reason],
       "None since the gateway started.",
     ),
   );
