@@ -3,6 +3,8 @@
 mod delivery;
 mod gateway;
 mod no_config;
+mod operator;
 mod protocol;
 mod sandbox;
 mod support;
+mod two_way;
