@@ -44,7 +44,7 @@ await '"path":"/any/path"' from-session
 await '"method":"POST"' from-session
 expect "$(grep -c notifications/claude/channel from-session)" 1
 chat_id=$(sed -n 's/.*"chat_id":"\([^"]*\)".*/\1/p' from-session)
-echo '{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"reply","arguments":{"chat_id":"'"$chat_id"'","text":"on it\nsecond line"}}}' >&3
+printf '%s\n' '{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"reply","arguments":{"chat_id":"'"$chat_id"'","text":"on it\nsecond line"}}}' >&3
 await '"id":2.*"text":"sent' from-session
 await "^data: Reply to $chat_id: on it$" replies
 await '^data: second line$' replies
