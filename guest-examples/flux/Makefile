@@ -1,0 +1,4 @@
+NAME := flux
+WIT := ../../wit
+
+include ../../host/templates/go/Makefile

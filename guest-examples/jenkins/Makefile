@@ -1,0 +1,4 @@
+NAME := jenkins
+WIT := ../../wit
+
+include ../../host/templates/typescript/Makefile

@@ -1,0 +1,1 @@
+<testsuite name="cart"><testcase name="test_empty"
