@@ -1,5 +1,7 @@
 //! What the bundled handlers share: choosing events, wording them, and the rules for strangers.
 
+#[cfg(all(target_family = "wasm", not(target_feature = "atomics")))]
+mod arena;
 pub mod chat;
 mod filter;
 pub mod forge;
