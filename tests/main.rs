@@ -2,6 +2,7 @@
 
 mod delivery;
 mod gateway;
+mod manual;
 mod no_config;
 mod operator;
 mod protocol;

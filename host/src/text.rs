@@ -60,7 +60,7 @@ pub struct Meta(Fields);
 
 impl Meta {
     pub fn from_handler(fields: Fields) -> Self {
-        let mut meta = Self::default();
+        let mut meta = Self(Vec::with_capacity(fields.len().min(MAX_KEYS)));
         let mut bytes = 0;
         for (mut key, value) in fields {
             key.make_ascii_lowercase();
@@ -133,7 +133,8 @@ impl<'de> Deserialize<'de> for Meta {
 
 fn attribute_value(value: String) -> String {
     let breaks = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
-    if value.len() <= MAX_VALUE_BYTES && !value.contains(|c| matches!(c, '"' | '<' | '>') || breaks(c)) {
+    let plain = |byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'<' | b'>');
+    if value.len() <= MAX_VALUE_BYTES && value.bytes().all(plain) {
         return value;
     }
     let value = shorten(&value, MAX_VALUE_BYTES).replace(breaks, " ");

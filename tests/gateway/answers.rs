@@ -127,9 +127,10 @@ fn reload_drops_no_request_and_refuses_a_bad_config() {
 
     let sent = std::thread::scope(|scope| {
         let reloads = scope.spawn(|| (0..5).for_each(|_| drop(site.run(&["reload"]).unwrap())));
-        (0..).take_while(|_| !reloads.is_finished()).map(|number| site.post("/a", number.to_string()).id()).count()
+        let numbers = (0..).take_while(|_| !reloads.is_finished());
+        numbers.map(|number| site.post("/a", number.to_string()).id()).collect::<Vec<_>>()
     });
-    assert_eq!(site.events().len(), sent);
+    assert_eq!(site.events().len(), sent.len());
     assert_eq!(site.post("/b", "now").status, 200);
 
     let not_wasm = pinned(&site.write("bad.wasm", "text"));

@@ -155,8 +155,10 @@ pub struct Send {
 pub struct Events {
     #[command(subcommand)]
     pub command: Option<EventsCommand>,
+    /// Show only events in this state
     #[arg(long, ignore_case = true, value_parser = ["queued", "pushed", "acknowledged", "ignored", "denied", "failed"])]
     pub state: Option<String>,
+    /// Show only this route's events
     #[arg(long)]
     pub route: Option<String>,
     /// Show at most this many of the newest [default: 50, or 10000 with --json]

@@ -116,7 +116,8 @@ fn check_route(found: &mut Findings, home: &Home, store: Option<&Store>, route: 
     let token = route.token.as_ref().map(|token| token.read().map(drop));
     let handler =
         Wasm::read(&route.handler).and_then(|wasm| Handler::load(&wasm, &route.limits, &home.cache())).map(drop);
-    for error in gate.into_iter().chain(token).chain([handler]).filter_map(Result::err) {
+    let instructions = crate::session::instructions([route]).map(drop);
+    for error in gate.into_iter().chain(token).chain([handler, instructions]).filter_map(Result::err) {
         found.add(Level::Fault, subject, error, "build the handler again, and install it with `sluice handler add`");
     }
     for secret in route.secrets.iter().chain(&route.token) {

@@ -26,9 +26,9 @@ impl io::Write for Lines {
 }
 
 /// Commands say what they have to say themselves, so only a server logs by default.
-pub fn start(format: LogFormat, is_server: bool) -> Outlet {
+pub fn start(format: LogFormat, is_server: bool) -> Option<Outlet> {
     let level = std::env::var("SLUICE_LOG").ok().and_then(|level| level.trim().parse::<Level>().ok());
-    let Some(level) = level.or(is_server.then_some(Level::INFO)) else { return Outlet::default() };
+    let level = level.or(is_server.then_some(Level::INFO))?;
     let outlet = Outlet::new(io::stderr(), |_| {});
     let lines = outlet.clone();
     // Libraries are kept to their errors: below that they may log addresses and payloads.
@@ -38,5 +38,5 @@ pub fn start(format: LogFormat, is_server: bool) -> Outlet {
         LogFormat::Text => tracing_subscriber::registry().with(filter).with(layer).init(),
         LogFormat::Json => tracing_subscriber::registry().with(filter).with(layer.json().flatten_event(true)).init(),
     }
-    outlet
+    Some(outlet)
 }

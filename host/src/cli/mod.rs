@@ -21,7 +21,7 @@ mod ui;
 use crate::home::Home;
 use crate::{sandbox, text};
 use anyhow::Result;
-use args::{Cli, Command};
+use args::{Cli, Command, LogFormat};
 use clap::{CommandFactory, Parser};
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -34,9 +34,14 @@ struct Reported;
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let log = log::start(cli.log_format, matches!(cli.command, Command::Mcp(_) | Command::Serve(_)));
-    let outcome = dispatch(cli.command);
-    log.flush(Duration::from_millis(50));
+    let is_server = matches!(cli.command, Command::Mcp(_) | Command::Serve(_));
+    let log = log::start(cli.log_format, is_server);
+    let mut outcome = dispatch(cli.command);
+    if let (Err(error), true, LogFormat::Json) = (&outcome, is_server, cli.log_format) {
+        tracing::error!("{error:#}");
+        outcome = Err(Reported.into());
+    }
+    log.inspect(|log| log.flush(Duration::from_millis(50)));
     match outcome {
         Err(error) if error.is::<Reported>() => ExitCode::FAILURE,
         Err(error) if !error.is::<output::ReaderLeft>() => {

@@ -31,6 +31,10 @@ impl Approvals {
         let kinds: Vec<_> = provider.targets.iter().filter(|(_, kind)| kind.prompt.is_some()).collect();
 
         let target = match (&provider.api, raw.target) {
+            (None, _) if !provider.sender.is_empty() && provider.verdict.is_empty() => {
+                let problem = format!("provider `{}` has no place for a sender's answer", route.provider_name);
+                return Err(at_route.fault(problem, "name a chat route, or a generic one"));
+            }
             (None, None) => None,
             (None, Some(target)) => {
                 return Err(doc.at(&target).fault("this route's prompts appear on its /events", "remove `target`"));

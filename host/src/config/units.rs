@@ -122,7 +122,7 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// The slowest toolchain spends about 400 fuel on each byte of JSON that it reads.
+    /// The slowest toolchain spends about 700 fuel on each byte of JSON that it reads.
     pub fn fuel(&self, body: usize) -> u64 {
         self.fuel.map_or(200_000_000 + 1000 * body as u64, u64::from)
     }

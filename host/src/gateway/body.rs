@@ -30,7 +30,7 @@ fn form_as_json(field: &str, form: &str) -> String {
 
 /// Blanks the text under each of `keys`, at any depth. A quote inside a JSON string is always
 /// escaped, so a search finds keys and nothing else.
-pub fn redact(mut json: String, keys: &[String]) -> String {
+pub fn redact<'a>(mut json: Cow<'a, str>, keys: &[String]) -> Cow<'a, str> {
     for key in keys {
         let quoted = ["\"", key, "\""].concat();
         let mut kept = String::new();
@@ -47,7 +47,7 @@ pub fn redact(mut json: String, keys: &[String]) -> String {
             }
         }
         if copied > 0 {
-            json = kept + &json[copied..];
+            json = (kept + &json[copied..]).into();
         }
     }
     json

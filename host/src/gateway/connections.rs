@@ -2,7 +2,7 @@
 //! when there is no room, the idlest connection or the largest unchecked body gives way.
 
 use super::Refusal;
-use crate::config::Size;
+use crate::config::{Config, Size};
 use axum::Router;
 use axum::body::{Body, HttpBody};
 use bytes::{Bytes, BytesMut};
@@ -106,15 +106,19 @@ impl Connections {
         self: Arc<Self>,
         listener: Arc<TcpListener>,
         app: Router,
-        limits: (usize, Duration),
+        config: impl Fn() -> Arc<Config>,
         stop: CancellationToken,
     ) {
-        let (most, read_timeout) = (affordable(limits.0), limits.1);
+        let (mut wanted, mut most) = (0, 0);
         while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
             let Ok((stream, _)) = accepted else {
                 tokio::time::sleep(Duration::from_millis(20)).await;
                 continue;
             };
+            let Config { max_connections, read_timeout, .. } = *config();
+            if max_connections != wanted {
+                (wanted, most) = (max_connections, affordable(max_connections));
+            }
             let Some((id, peer)) = self.admit(most) else { continue };
             let (connections, app, stop) = (self.clone(), app.clone(), stop.child_token());
             self.tasks.spawn(async move {

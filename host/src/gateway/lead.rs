@@ -81,7 +81,9 @@ pub async fn serve(home: Home, store: Store, config: Arc<Config>, stop: Cancella
     let listener = listener
         .map_or_else(|| connections::bind(config.listen), Ok)
         .with_context(|| format!("cannot listen on {}", config.listen))?;
-    Running::new(home, store, routes, info, lock, stop).run(Some(listener)).await
+    Running::new(home, store.clone(), routes, info, lock, stop).run(Some(listener)).await?;
+    store.settle().await;
+    Ok(())
 }
 
 /// For a session: runs the gateway whenever no one else does, until `stop`.
@@ -138,6 +140,9 @@ pub async fn stand_by(
             pause = Duration::from_secs(1);
         }
         stop.run_until_cancelled(watch.changed_or(pause)).await;
+    }
+    if !store.presence().is_held(Lock::Gateway) {
+        store.settle().await;
     }
 }
 

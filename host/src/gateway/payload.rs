@@ -10,13 +10,23 @@ use crate::sandbox::{Body, Request};
 use crate::store::{KeptRequest, Keys, Seen};
 use crate::{Fields, field};
 use bytes::Bytes;
+use encoding_rs::UTF_8;
 use serde_json::Value;
+use std::borrow::Cow;
 
 pub struct Payload {
-    request: Request,
+    head: Head,
     raw: Bytes,
-    signed_id: Option<String>,
+    text: Text,
+    extra: Fields,
     pub(crate) facts: Facts,
+}
+
+enum Text {
+    /// The last so many of the raw bytes: all but a byte order mark.
+    AsSent(usize),
+    Changed(String),
+    NotText,
 }
 
 #[derive(Default)]
@@ -39,40 +49,46 @@ pub struct Facts {
 
 impl Payload {
     pub(crate) fn read(route: &RouteConfig, keys: &Keys, request: Authenticated) -> Self {
-        let (Head { method, path, query, headers, signed_id }, raw) = request.into_parts();
+        let (head, raw) = request.into_parts();
         let provider = &route.provider;
-        let text = body::decode(provider, field(&headers, "content-type"), &raw);
+        let text = body::decode(provider, field(&head.headers, "content-type"), &raw);
 
         let json = parse(text.as_deref().filter(|_| provider.reads_bodies()));
         let mut facts = Facts::read(route, &json, text.as_deref());
-        facts.seen = seen(route, keys, signed_id.as_deref(), &json, &raw);
+        facts.seen = seen(route, keys, head.signed_id.as_deref(), &json, &raw);
         drop(json);
 
-        let body = text.map_or_else(
-            || Body::Binary(raw.to_vec()),
-            |text| Body::Text(body::redact(text.into_owned(), &provider.redact)),
-        );
-        Self { request: Request { method, path, query, headers, body, extra: Fields::new() }, raw, signed_id, facts }
+        let text = match text.map(|text| body::redact(text, &provider.redact)) {
+            Some(Cow::Borrowed(text)) => Text::AsSent(text.len()),
+            Some(Cow::Owned(text)) => Text::Changed(text),
+            None => Text::NotText,
+        };
+        Self { head, raw, text, extra: Fields::new(), facts }
     }
 
-    pub fn request(&self) -> &Request {
-        &self.request
+    pub fn request(&self) -> Request<'_> {
+        let text = match &self.text {
+            Text::AsSent(length) => {
+                UTF_8.decode_without_bom_handling_and_without_replacement(&self.raw[self.raw.len() - length..])
+            }
+            Text::Changed(text) => Some(text.into()),
+            Text::NotText => None,
+        };
+        let body = if let Some(Cow::Borrowed(text)) = text { Body::Text(text) } else { Body::Binary(&self.raw) };
+        let Head { method, path, query, headers, .. } = &self.head;
+        Request { method, path, query, headers, body, extra: &self.extra }
     }
 
     pub fn size(&self) -> usize {
-        match &self.request.body {
-            Body::Text(text) => text.len().max(self.raw.len()),
-            Body::Binary(bytes) => bytes.len(),
-        }
+        if let Text::Changed(text) = &self.text { text.len().max(self.raw.len()) } else { self.raw.len() }
     }
 
     pub(crate) fn add_extra(&mut self, key: &str, value: String) {
-        self.request.extra.push((key.into(), value));
+        self.extra.push((key.into(), value));
     }
 
     pub(crate) fn keep(self) -> KeptRequest {
-        let Request { method, path, query, headers, .. } = self.request;
-        KeptRequest { head: Head { method, path, query, headers, signed_id: self.signed_id }, body: self.raw }
+        KeptRequest { head: self.head, body: self.raw }
     }
 }
 

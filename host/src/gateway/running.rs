@@ -6,7 +6,7 @@ use super::{Gateway, admin, ingress, lead, outbound, prompts};
 use crate::clock;
 use crate::config::Config;
 use crate::home::Home;
-use crate::store::{Command, GatewayInfo, Lock, Store, Topic};
+use crate::store::{Command, Commit, GatewayInfo, Lock, Store, Topic};
 use anyhow::{Context, Result};
 use std::fs::File;
 use std::net::SocketAddr;
@@ -159,12 +159,9 @@ impl Running {
                     .map_err(|error| problems.push(format!("{error:#}; still trying")));
                 let (listener, stop, (connections, app)) =
                     (Arc::new(listener.ok()?), gateway.stop.child_token(), app());
-                tokio::spawn(connections.accept(
-                    listener.clone(),
-                    app,
-                    (config.max_connections, config.read_timeout),
-                    stop.clone(),
-                ));
+                let current = gateway.clone();
+                let config = move || current.routes().config.clone();
+                tokio::spawn(connections.accept(listener.clone(), app, config, stop.clone()));
                 Some(Port { asked, listener, _stop: stop.drop_guard() })
             });
         };
@@ -215,7 +212,9 @@ impl Running {
                     .collect::<Vec<_>>(),
             )
         };
-        gateway.store.submit(record, |outcome| drop(outcome.inspect_err(|error| tracing::error!("{error:#}"))));
+        gateway
+            .store
+            .submit(Commit::Aside, record, |outcome| drop(outcome.inspect_err(|error| tracing::error!("{error:#}"))));
 
         tasks.clone().spawn(async move {
             old_tasks.wait().await;

@@ -5,7 +5,7 @@ use super::slot::Slot;
 use super::{Judge, Payload, Refusal};
 use crate::config::RouteConfig;
 use crate::sandbox::THREAD_STACK;
-use crate::store::{Accepted, Seen, Store, Stored};
+use crate::store::{Accepted, Commit, Seen, Store, Stored};
 use anyhow::Result;
 use parking_lot::{Condvar, Mutex};
 use std::collections::VecDeque;
@@ -13,9 +13,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-const BATCH: usize = 64;
+/// Smaller than a busy sender's connections, so that reading, handlers and the sync overlap.
+const BATCH: usize = 24;
 /// How long a finished request may wait for others to share its commit.
-const LINGER: Duration = Duration::from_millis(2);
+const LINGER: Duration = Duration::from_millis(3);
 /// Senders give up after about ten seconds; a 503 before then tells them the truth.
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
 /// The bodies that a route holds at once, from its queue to their commit.
@@ -115,7 +116,7 @@ impl Shared {
 
     fn batch(&self, jobs: Vec<Job>) {
         let loaded = self.slot.current();
-        let known = self.store.read(|db| {
+        let known = self.store.read_briefly(|db| {
             let replays = jobs.iter().map(|job| {
                 if let Some(Seen::Once(key)) = job.payload.facts.seen { db.has_seen(key) } else { Ok(false) }
             });
@@ -137,7 +138,7 @@ impl Shared {
         for (job, is_replay) in jobs.into_iter().zip(replays) {
             let now = Instant::now();
             if now - handed_over > LINGER {
-                self.commit(std::mem::take(&mut done));
+                self.commit(std::mem::take(&mut done), Commit::Aside);
                 handed_over = now;
             }
             if is_replay {
@@ -148,16 +149,18 @@ impl Shared {
                 done.push((judge.judge(job.payload), job.waiter));
             }
         }
-        self.commit(done);
+        let idle = done.len() == 1 && self.queue.lock().jobs.is_empty();
+        self.commit(done, if idle { Commit::Here } else { Commit::Aside });
     }
 
-    fn commit(&self, done: Vec<(Accepted, Waiter)>) {
+    fn commit(&self, done: Vec<(Accepted, Waiter)>, commit: Commit) {
         if done.is_empty() {
             return;
         }
         let (requests, waiters): (Vec<_>, Vec<_>) = done.into_iter().unzip();
         let route = self.route.clone();
         self.store.submit(
+            commit,
             move |tx| tx.accept(&route.name, route.limits.disk.0, requests),
             |stored| match stored {
                 Ok(stored) => waiters.into_iter().zip(stored).for_each(|(waiter, stored)| waiter.tell(Ok(stored))),

@@ -12,11 +12,13 @@ use std::io::{self, Read, Seek, Write};
 use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 use wasmtime::component::Component;
 
 /// The hidden subcommand that the child runs.
 pub const COMPILE_COMMAND: &str = "compile-handler";
+/// Each build of a watched JavaScript handler adds some 40 MB.
+const CACHE_BYTES: u64 = 1 << 30;
 const OUT_OF_TIME: i32 = 70;
 const OUT_OF_MEMORY: i32 = 71;
 
@@ -31,10 +33,12 @@ pub fn cached(wasm: &Wasm, limits: &Limits, cache: &Path) -> Result<Component> {
     // Routes and processes that share a handler compile it once.
     let lock = home::lock_file(&lock)?;
     lock.lock()?;
+    let _ = lock.set_modified(SystemTime::now());
     if !matches!((fs::read(&sum), checksum(&entry)), (Ok(written), Ok(found)) if written == found) {
         tracing::info!("compiling the handler {wasm}");
         compile_in_child(wasm, limits, &entry)?;
         home::replace(&sum, &checksum(&entry)?)?;
+        evict(cache, CACHE_BYTES)?;
     }
     // SAFETY: the file was written by this program's own compiler, into a folder that only this
     // user can write, it has just matched its checksum, and it is only ever replaced by rename.
@@ -42,6 +46,24 @@ pub fn cached(wasm: &Wasm, limits: &Limits, cache: &Path) -> Result<Component> {
     let component = unsafe { Component::deserialize_file(&engine, &entry) };
     component
         .map_err(|error| anyhow!("{wasm} asks for more memories, tables or instances than a handler gets: {error:#}"))
+}
+
+/// Deletes the entries that were loaded longest ago. One that is running stays mapped.
+fn evict(cache: &Path, mut room: u64) -> io::Result<()> {
+    let paths = fs::read_dir(cache)?.flatten().map(|entry| entry.path());
+    let mut entries: Vec<_> = paths.filter(|path| path.extension().is_some_and(|end| end == "cwasm")).collect();
+    entries.sort_by_cached_key(|entry| entry.with_extension("lock").metadata().and_then(|lock| lock.modified()).ok());
+    for entry in entries.iter().rev() {
+        room = room.saturating_sub(entry.metadata().map_or(0, |file| file.len()));
+        // An entry that is being loaded, as the newest is, holds its lock.
+        if room == 0
+            && let Ok(lock) = File::open(entry.with_extension("lock"))
+            && lock.try_lock().is_ok()
+        {
+            ["cwasm", "sum", "lock"].iter().for_each(|end| drop(fs::remove_file(entry.with_extension(end))));
+        }
+    }
+    Ok(())
 }
 
 /// Guards against damage, not against someone who can write the cache.
@@ -84,10 +106,11 @@ fn compile_in_child(wasm: &Wasm, limits: &Limits, entry: &Path) -> Result<()> {
 /// The child's side: compiles standard input into `entry`, and ends itself at either cap.
 pub fn compile_in_this_process(entry: &Path, time: Duration, memory: usize) -> Result<()> {
     let (deadline, parent) = (Instant::now() + time, parent_id());
-    // The kernel's backstops for the watchdog below. macOS may refuse them.
+    // The kernel's backstops for the watchdog below. macOS may refuse them, and the allocator
+    // reserves address space by the gigabyte.
     let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
     for (resource, cap) in
-        [(Resource::RLIMIT_CPU, (time.as_secs() + 5) * cores), (Resource::RLIMIT_DATA, 2 * memory as u64 + (1 << 30))]
+        [(Resource::RLIMIT_CPU, (time.as_secs() + 5) * cores), (Resource::RLIMIT_DATA, 2 * memory as u64 + (4 << 30))]
     {
         let _ = setrlimit(resource, cap, cap);
     }
@@ -113,4 +136,25 @@ pub fn compile_in_this_process(entry: &Path, time: Duration, memory: usize) -> R
     let compiled = engine::on_demand()?.precompile_component(&bytes).map_err(|error| anyhow!("{error:#}"))?;
     over_a_cap();
     home::replace(entry, &compiled)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cache_drops_what_was_loaded_longest_ago() {
+        let cache = tempfile::tempdir().unwrap();
+        let path = |name: &str, end: &str| cache.path().join(name).with_extension(end);
+        for (age, name) in ["new", "recent", "old"].into_iter().enumerate() {
+            fs::write(path(name, "cwasm"), [0; 100]).unwrap();
+            let loaded = SystemTime::now() - Duration::from_hours(age as u64);
+            File::create(path(name, "lock")).unwrap().set_modified(loaded).unwrap();
+        }
+        let kept = |room| {
+            evict(cache.path(), room).map(|()| ["new", "recent", "old"].map(|name| path(name, "cwasm").exists()))
+        };
+        assert_eq!(kept(301).unwrap(), [true; 3]);
+        assert_eq!(kept(250).unwrap(), [true, true, false]);
+    }
 }

@@ -1,6 +1,7 @@
 //! Runs untrusted handlers. The only module that knows wasmtime.
 
 mod compile;
+mod contract;
 mod engine;
 mod failure;
 mod guest;
@@ -8,8 +9,8 @@ mod imports;
 mod ticker;
 mod wasm;
 
-pub use bindings::exports::sluice::channel::handler::{Body, Decision, Event, Request, Sender, Target};
 pub use compile::{COMPILE_COMMAND, compile_in_this_process};
+pub use contract::{Body, Decision, Event, Request, Sender, Target};
 pub use failure::Failure;
 pub use wasm::{Wasm, bundled_names};
 
@@ -17,26 +18,21 @@ use crate::config::{Limits, RouteConfig};
 use crate::fields_size;
 use crate::gateway::Payload;
 use anyhow::Result;
-use bindings::ChannelHandlerPre;
-use bindings::exports::sluice::channel::handler::Outcome as Transformed;
+use contract::{Exports, Outcome as Transformed};
 use failure::Stop;
 use guest::Guest;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use wasmtime::Store;
-use wasmtime::component::types::ComponentItem;
-use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower};
-
-mod bindings {
-    wasmtime::component::bindgen!({ path: "embedded/wit", world: "channel-handler" });
-}
+use wasmtime::component::InstancePre;
 
 /// A thread that runs handlers needs this much stack: a guest may use 512 KiB below the host's frames.
 pub const THREAD_STACK: usize = 2 << 20;
 
 /// A compiled handler with an engine and a pool of its own, so that it can exhaust no other's.
 pub struct Handler {
-    pre: ChannelHandlerPre<Guest>,
+    pre: InstancePre<Guest>,
+    exports: Exports,
 }
 
 pub struct Run {
@@ -81,16 +77,15 @@ impl Handler {
         let pre = imports::link(&component).and_then(|linker| linker.instantiate_pre(&component));
         let pre =
             pre.map_err(|error| anyhow::anyhow!("{wasm} imports something that no handler is given: {error:#}"))?;
-        let pre = ChannelHandlerPre::new(pre)
-            .and_then(|pre| check_types(pre.instance_pre(), &wasm.interface()).map(|()| pre))
+        let exports = Exports::find(&pre, &wasm.interface())
             .map_err(|error| anyhow::anyhow!("{wasm} does not export what handler.wit asks for: {error:#}"))?;
         ticker::register(component.engine());
-        Ok(Self { pre })
+        Ok(Self { pre, exports })
     }
 
     /// Each import, and what the handler really gets for it.
     pub fn imports(&self) -> Vec<(String, &'static str)> {
-        imports::describe(self.pre.instance_pre().component())
+        imports::describe(self.pre.component())
     }
 
     /// One request: a fresh instance, and one budget for all its calls.
@@ -114,16 +109,14 @@ impl Handler {
     fn call(
         &self,
         store: &mut Store<Guest>,
-        request: &Request,
+        request: Request,
         route: &RouteConfig,
         access: &impl Access,
     ) -> wasmtime::Result<Outcome> {
         let instance = self.pre.instantiate(&mut *store)?;
-        let handler = instance.sluice_channel_handler();
-        let settings = &route.settings;
+        let (exports, settings) = (&self.exports, &route.settings);
 
-        let transformed = handler.call_transform_event(&mut *store, request, settings)?;
-        let events = match transformed.map_err(|error| Stop::Returned("transform-event", error))? {
+        let events = match exports.transform_event.call(store, instance, request, settings)? {
             Transformed::Ignored(reason) => {
                 return guest::spend_output(store, reason.len()).map(|()| Outcome::Ignored(reason));
             }
@@ -136,18 +129,14 @@ impl Handler {
 
         let judge = |mut event: Event| {
             access.identify(&mut event);
-            let decision = handler
-                .call_authorize(&mut *store, &event, settings)?
-                .map_err(|error| Stop::Returned("authorize", error))?;
+            let decision = exports.authorize.call(store, instance, &event, settings)?;
             if let Decision::Deny(reason) = &decision {
                 guest::spend_output(store, reason.len())?;
             }
             let admitted = access.admits(&event, &decision);
             let mut target = None;
             if admitted {
-                target = handler
-                    .call_reply_target(&mut *store, &event, settings)?
-                    .map_err(|error| Stop::Returned("reply-target", error))?;
+                target = exports.reply_target.call(store, instance, &event, settings)?;
                 guest::spend_output(
                     store,
                     target.as_ref().map_or(0, |target| target.kind.len() + fields_size(&target.params)),
@@ -157,26 +146,6 @@ impl Handler {
         };
         events.into_iter().map(judge).collect::<wasmtime::Result<_>>().map(Outcome::Events)
     }
-}
-
-/// The bindings look only at names until an instance exists, which would be the first request.
-fn check_types(pre: &InstancePre<Guest>, interface: &str) -> wasmtime::Result<()> {
-    fn check<Params, Returned>(pre: &InstancePre<Guest>, interface: &str, name: &str) -> wasmtime::Result<()>
-    where
-        Params: ComponentNamedList + Lower,
-        (Result<Returned, String>,): ComponentNamedList + Lift,
-    {
-        let interface = pre.component().get_export_index(None, interface);
-        let Some((ComponentItem::ComponentFunc(function), _)) = pre.component().get_export(interface.as_ref(), name)
-        else {
-            wasmtime::bail!("`{name}` is not a function");
-        };
-        let checked = function.typecheck::<Params, (Result<Returned, String>,)>(&pre.instance_type());
-        checked.map_err(|error| error.context(format!("`{name}` has another type")))
-    }
-    check::<(Request, String), Transformed>(pre, interface, "transform-event")?;
-    check::<(Event, String), Decision>(pre, interface, "authorize")?;
-    check::<(Event, String), Option<Target>>(pre, interface, "reply-target")
 }
 
 fn event_size(event: &Event) -> usize {

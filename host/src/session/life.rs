@@ -39,11 +39,8 @@ struct Life {
 pub async fn run(home: Home, config: Arc<Config>, filter: Filter, ending: CancellationToken) -> Result<()> {
     let routes: Vec<_> =
         config.routes.iter().filter(|route| filter.routes.iter().any(|name| **name == *route.name)).cloned().collect();
-    let instructions = routes
-        .iter()
-        .filter_map(|route| Some(format!("For route {}: {}", route.name, route.instructions.as_ref()?.trim())));
     let relays_permissions = config.approvals.is_some();
-    let info = protocol::server_info(instructions, relays_permissions)?;
+    let info = protocol::server_info(protocol::instructions(routes.iter().map(|route| &**route))?, relays_permissions);
 
     let store = Arc::new(OnceLock::<Store>::new());
     let (woken, broken) = (store.clone(), ending.clone());
@@ -113,7 +110,7 @@ impl Life {
             }
         };
         self.joined.send_replace(Some(Ok(session.clone())));
-        session.store.stand(Pump::new(session.clone()));
+        session.store.seat(Pump::new(session.clone()));
         tokio::spawn(relay::run(session.clone()));
         tokio::spawn(after_grace(session.clone()));
         // Time alone refills the pace, and no one tells of a session that has died.

@@ -14,6 +14,7 @@ mod tools;
 mod transport;
 
 pub use life::run;
+pub use protocol::instructions;
 pub use tools::NAMES as TOOL_NAMES;
 
 use crate::config::Delivery;

@@ -1,5 +1,6 @@
 //! Claude Code's channel extension to MCP. It is a research preview, so all of it stands here.
 
+use crate::config::RouteConfig;
 use crate::store::Behavior;
 use crate::text::{Clean, Meta};
 use anyhow::{Result, ensure};
@@ -22,20 +23,27 @@ see this terminal. To answer one, call reply with the tag's chat_id; an event wi
 needs no answer, call ack with its event_id once it is handled. inbox lists what is unacknowledged, and reads a cut event \
 whole. A tag with sluice_notice is from sluice itself.";
 
-pub fn server_info(route_instructions: impl Iterator<Item = String>, relays_permissions: bool) -> Result<ServerConfig> {
-    let instructions = route_instructions.fold(String::from(INSTRUCTIONS), |all, one| all + "\n" + &one);
+/// For a session that takes these routes.
+pub fn instructions<'a>(routes: impl IntoIterator<Item = &'a RouteConfig>) -> Result<String> {
+    let own = |route: &RouteConfig| Some(format!("For route {}: {}", route.name, route.instructions.as_ref()?.trim()));
+    let instructions =
+        routes.into_iter().filter_map(own).fold(String::from(INSTRUCTIONS), |all, one| all + "\n" + &one);
     ensure!(
         instructions.len() <= MAX_INSTRUCTIONS,
-        "Claude Code would cut the routes' `instructions`: shorten them by {} bytes, or move them to CLAUDE.md",
+        "Claude Code would cut the routes' `instructions`\n  fix: shorten them by {} bytes, or move them to CLAUDE.md",
         instructions.len().saturating_sub(MAX_INSTRUCTIONS)
     );
+    Ok(instructions)
+}
+
+pub fn server_info(instructions: String, relays_permissions: bool) -> ServerConfig {
     // Some clients take any value, even false, for a yes: so the key is left out.
     let names = ["claude/channel"].into_iter().chain(relays_permissions.then_some("claude/channel/permission"));
     let experimental = names.map(|name| (name.into(), JsonObject::new())).collect();
     let capabilities = ServerCapabilities::builder().enable_experimental_with(experimental).enable_tools().build();
-    Ok(ServerConfig::new(capabilities)
+    ServerConfig::new(capabilities)
         .with_server_info(Implementation::new("sluice", env!("CARGO_PKG_VERSION")))
-        .with_instructions(instructions))
+        .with_instructions(instructions)
 }
 
 pub fn write_line(out: &mut Vec<u8>, message: &impl Serialize) {

@@ -5,7 +5,7 @@ use super::notices::{Digest, Notice};
 use super::pace::Bucket;
 use super::{Session, protocol};
 use crate::clock::{self, Millis};
-use crate::store::{self, Event, Scope, StandingJob, State, Tx};
+use crate::store::{self, Event, Scope, State, Taker, Tx};
 use anyhow::Result;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -24,10 +24,16 @@ const WAITING: [State; 2] = [State::Queued, State::NewlyFailed];
 
 pub struct Pump {
     session: Arc<Session>,
+    /// One for each of the session's routes.
     lanes: Vec<Lane>,
     looked_back_at: Instant,
+    /// The live sessions, as this transaction found them.
+    sessions: Vec<store::Session>,
+    /// The bytes that this transaction may push; none while the session takes nothing.
+    room: usize,
     /// The lines that wait for the commit.
     out: Vec<u8>,
+    /// Something is left for the next transaction, and nothing new may overtake it.
     unfinished: bool,
 }
 
@@ -41,48 +47,64 @@ struct Lane {
 
 impl Pump {
     pub fn new(session: Arc<Session>) -> Self {
-        let lanes = session
-            .filter
-            .routes
-            .iter()
-            .map(|_| Lane { bucket: Bucket::new(session.delivery.pace), next: 1, left: None })
-            .collect();
-        Self { session, lanes, looked_back_at: Instant::now(), out: Vec::new(), unfinished: false }
+        let lane = |_| Lane { bucket: Bucket::new(session.delivery.pace), next: 1, left: None };
+        let lanes = session.filter.routes.iter().map(lane).collect();
+        Self {
+            session,
+            lanes,
+            looked_back_at: Instant::now(),
+            sessions: Vec::new(),
+            room: 0,
+            out: Vec::new(),
+            unfinished: false,
+        }
+    }
+
+    fn lane(&mut self, route: &str) -> Option<&mut Lane> {
+        self.lanes.get_mut(self.session.filter.routes.iter().position(|own| own == route)?)
+    }
+
+    /// Moves past the event. If it is this session's, so is its conversation from now on.
+    fn takes(&mut self, tx: &Tx, event: &Event) -> Result<bool> {
+        let (own, wanted) = (self.session.id, self.session.filter.takes(event));
+        let holder = event.room.filter(|_| wanted).map(|room| tx.room_holder(room)).transpose()?.flatten();
+        let holder = holder.filter(|&holder| self.sessions.iter().any(|live| live.id == holder));
+        let ours = wanted && choose(&self.sessions, event, holder) == Some(own);
+        if let Some(lane) = self.lane(&event.route) {
+            lane.next = event.id + 1;
+            lane.left = lane.left.or((wanted && !ours).then_some(event.id));
+        }
+        if let (true, Some(room), None) = (ours, event.room, holder) {
+            tx.hold_room(room, own)?;
+        }
+        Ok(ours)
     }
 
     /// Pushes in order for as long as the routes have pace left. True if one ran out on the way.
-    fn push(&mut self, tx: &Tx, sessions: &[store::Session], room: usize) -> Result<bool> {
+    fn catch_up(&mut self, tx: &Tx) -> Result<bool> {
         let session = self.session.clone();
-        let routes = &session.filter.routes;
-        let open = routes.iter().zip(&self.lanes).filter(|(_, lane)| !lane.bucket.is_empty());
+        let open = session.filter.routes.iter().zip(&self.lanes).filter(|(_, lane)| !lane.bucket.is_empty());
         let waiting = tx.scan_each(open.map(|(route, lane)| (route.as_str(), lane.next..=i64::MAX)), &WAITING);
         let mut failures: Vec<(Event, usize)> = Vec::new();
         let mut ran_out = false;
         for (looked_at, event) in waiting.enumerate() {
-            if looked_at == ROUND || self.out.len() > room {
-                self.unfinished = true;
+            let event = event?;
+            ran_out = self.lane(&event.route).is_some_and(|lane| lane.bucket.is_empty());
+            self.unfinished |= looked_at == ROUND || self.out.len() > self.room;
+            if ran_out || self.unfinished {
                 break;
             }
-            let event = event?;
-            let lane = &mut self.lanes[routes.iter().position(|route| *route == event.route).unwrap_or_default()];
-            if !lane.takes(tx, &session, sessions, &event)? {
+            if !self.takes(tx, &event)? {
                 continue;
             }
-            claim(tx, session.id, sessions, &event, None)?;
+            tx.mark_pushed(&event, session.id, None)?;
             if event.state == State::Queued {
-                event.chat.filter(|_| event.room.is_some()).map(|chat| tx.show_typing(chat)).transpose()?;
-                let (meta, content) = event.into_push(tx.keys());
-                protocol::push(&mut self.out, &meta, &content);
+                self.push(tx, event)?;
             } else if let Some((_, count)) = failures.iter_mut().find(|(first, _)| first.route == event.route) {
                 *count += 1;
-                continue;
             } else {
+                self.lane(&event.route).into_iter().for_each(|lane| lane.bucket.spend());
                 failures.push((event, 1));
-            }
-            lane.bucket.spend();
-            ran_out = lane.bucket.is_empty();
-            if ran_out {
-                break;
             }
         }
         for (first, count) in failures {
@@ -92,43 +114,27 @@ impl Pump {
     }
 
     /// Takes all that waits beyond a route's pace, under one notice.
-    fn sum_up(&mut self, tx: &Tx, sessions: &[store::Session], index: usize) -> Result<()> {
-        let (session, lane) = (&self.session, &mut self.lanes[index]);
+    fn sum_up(&mut self, tx: &Tx, index: usize) -> Result<()> {
+        let session = self.session.clone();
         let route = &session.filter.routes[index..=index];
         let mut digest = Digest::default();
         let mut notice = None;
-        for event in tx.scan(route, &WAITING, lane.next..=i64::MAX).take(SUMMARY_ROUND) {
+        for event in tx.scan(route, &WAITING, self.lanes[index].next..=i64::MAX).take(SUMMARY_ROUND) {
             let event = event?;
             if notice.is_none() && clock::now() - event.received_at < SETTLE {
                 break;
             }
-            if lane.takes(tx, session, sessions, &event)? {
+            if self.takes(tx, &event)? {
                 notice = Some(notice.map_or_else(|| tx.add_notice(&Scope::empty(session.id)), Ok)?);
-                claim(tx, session.id, sessions, &event, notice)?;
+                tx.mark_pushed(&event, session.id, notice)?;
                 digest.add(&event);
             }
         }
         let Some(notice) = notice else { return Ok(()) };
         tx.set_scope(notice, &Scope { first: digest.first, last: digest.last, ..Scope::empty(session.id) })?;
         Notice::summary(notice, &route[0], &digest).write(notice, &mut self.out);
-        lane.bucket.summed_up();
+        self.lanes[index].bucket.summed_up();
         Ok(())
-    }
-}
-
-impl Lane {
-    /// Moves past the event, and says whether it is this session's.
-    fn takes(&mut self, tx: &Tx, session: &Session, sessions: &[store::Session], event: &Event) -> Result<bool> {
-        self.next = event.id + 1;
-        if !session.filter.takes(event) {
-            return Ok(false);
-        }
-        let holder = event.room.filter(|_| sessions.len() > 1).map(|room| tx.room_holder(room)).transpose()?.flatten();
-        let ours = choose(sessions, event, holder) == Some(session.id);
-        if !ours {
-            self.left.get_or_insert(event.id);
-        }
-        Ok(ours)
     }
 }
 
@@ -140,26 +146,18 @@ fn choose(sessions: &[store::Session], event: &Event, holder: Option<i64>) -> Op
     takers.min_by_key(|session| (!holds(session), !session.listening, session.id)).map(|session| session.id)
 }
 
-fn claim(tx: &Tx, session: i64, sessions: &[store::Session], event: &Event, notice: Option<i64>) -> Result<()> {
-    if let Some(room) = event.room
-        && tx.room_holder(room)?.is_none_or(|holder| sessions.iter().all(|live| live.id != holder))
-    {
-        tx.hold_room(room, session)?;
-    }
-    tx.mark_pushed(event, session, notice)
-}
-
-impl StandingJob for Pump {
-    fn run(&mut self, tx: &Tx) -> Result<()> {
+impl Taker for Pump {
+    fn begin(&mut self, tx: &Tx) -> Result<()> {
         let session = self.session.clone();
-        let mut sessions = tx.sessions(Some(session.id))?;
+        self.sessions = tx.sessions(Some(session.id))?;
         let taking = session.wants_events() && session.outlet.stalled_for() < STALLED;
-        if let Some(own) = sessions.iter_mut().find(|own| own.id == session.id && own.taking != taking) {
+        if let Some(own) = self.sessions.iter_mut().find(|own| own.id == session.id && own.taking != taking) {
             own.taking = taking;
             tx.set_taking(own.id, taking)?;
         }
-        let room = MAX_BACKLOG.saturating_sub(session.outlet.backlog());
-        if !taking || room == 0 || !session.registered.is_cancelled() {
+        let open = taking && session.registered.is_cancelled();
+        self.room = if open { MAX_BACKLOG.saturating_sub(session.outlet.backlog()) } else { 0 };
+        if self.room == 0 {
             return Ok(());
         }
         if self.looked_back_at.elapsed() > LOOK_BACK_EVERY {
@@ -167,12 +165,30 @@ impl StandingJob for Pump {
             self.lanes.iter_mut().for_each(|lane| lane.next = lane.left.take().unwrap_or(lane.next));
         }
         self.lanes.iter_mut().for_each(|lane| lane.bucket.refill());
-        while self.push(tx, &sessions, room)? {}
+        while self.catch_up(tx)? {}
         for index in 0..self.lanes.len() {
             if self.lanes[index].bucket.is_empty() && self.lanes[index].bucket.may_sum_up() {
-                self.sum_up(tx, &sessions, index)?;
+                self.sum_up(tx, index)?;
             }
         }
+        Ok(())
+    }
+
+    fn offer(&mut self, tx: &Tx, event: &Event) -> Result<Option<i64>> {
+        if self.room == 0 || self.lane(&event.route).is_none_or(|lane| lane.bucket.is_empty()) {
+            return Ok(None);
+        }
+        // Failures are gathered under one notice by the next transaction.
+        self.unfinished |= event.state == State::NewlyFailed || self.out.len() > self.room;
+        let ours = event.state == State::Queued && !self.unfinished && self.takes(tx, event)?;
+        Ok(ours.then_some(self.session.id))
+    }
+
+    fn push(&mut self, tx: &Tx, event: Event) -> Result<()> {
+        self.lane(&event.route).into_iter().for_each(|lane| lane.bucket.spend());
+        event.chat.filter(|_| event.room.is_some()).map(|chat| tx.show_typing(chat)).transpose()?;
+        let (meta, content) = event.into_push(tx.keys());
+        protocol::push(&mut self.out, &meta, &content);
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Storing what became of a request.
 
-use super::{AsJson, Db, Key, State, Topic, Tx};
+use super::{AsJson, Event, Key, State, Topic, Tx};
 use crate::clock::{self, Millis};
 use crate::gateway::Head;
 use crate::provider::Target;
@@ -88,14 +88,6 @@ pub enum Stored {
     OverQuota,
 }
 
-impl Db<'_> {
-    pub fn has_seen(&self, key: Key) -> Result<bool> {
-        Ok(self
-            .value::<i64>("SELECT 1 FROM keys WHERE key = ? AND expires > ?", params![key.0, clock::now()])?
-            .is_some())
-    }
-}
-
 impl Tx<'_> {
     /// Stores one route's requests, in order.
     pub fn accept(&self, route: &str, quota: usize, requests: Vec<Accepted>) -> Result<Vec<Stored>> {
@@ -124,13 +116,8 @@ impl Tx<'_> {
     }
 
     /// False if the key is already in use.
-    fn take_key(&self, key: Key, now: Millis, window: Millis) -> Result<bool> {
-        let sql = "INSERT INTO keys VALUES (?1, ?2, 1) ON CONFLICT DO UPDATE SET expires = ?2 WHERE expires <= ?3";
-        Ok(self.run(sql, params![key.0, now + window, now])? == 1)
-    }
-
     pub fn take_replay_key(&self, key: Key) -> Result<bool> {
-        self.take_key(key, clock::now(), REPLAY_WINDOW)
+        Ok(self.sight(key, REPLAY_WINDOW, false)? == 1)
     }
 
     /// Closes a kept request's record once its replay is stored.
@@ -162,7 +149,12 @@ impl KeptRequest {
 
 impl NewEvent {
     fn size(&self) -> i64 {
-        (ROW_OVERHEAD + self.content.len() + self.meta.size() + self.reason.as_ref().map_or(0, String::len)) as i64
+        let target = match &self.chat {
+            Some(NewChat::Shared { target: Some(target), .. }) => crate::fields_size(&target.params),
+            _ => 0,
+        };
+        let reason = self.reason.as_ref().map_or(0, String::len);
+        (ROW_OVERHEAD + self.content.len() + self.meta.size() + target + reason) as i64
     }
 }
 
@@ -180,8 +172,8 @@ impl Batch<'_> {
         let settled = events.iter().any(|event| matches!(event.state, State::Queued | State::Ignored));
         let mut times = 1;
         match seen.filter(|_| settled) {
-            Some(Seen::Once(key)) if !self.tx.take_key(key, self.now, REPLAY_WINDOW)? => return Ok(Stored::Duplicate),
-            Some(Seen::Counted(key)) => times = self.count(key)?,
+            Some(Seen::Once(key)) if !self.tx.take_replay_key(key)? => return Ok(Stored::Duplicate),
+            Some(Seen::Counted(key)) => times = self.tx.sight(key, DAY, true)?,
             _ => {}
         }
         let mut answer = Stored::Duplicate;
@@ -198,21 +190,12 @@ impl Batch<'_> {
         Ok(answer)
     }
 
-    /// How many times this key has come, with less than a day between one and the next.
-    fn count(&self, key: Key) -> Result<i64> {
-        if self.tx.run("INSERT OR IGNORE INTO keys VALUES (?, ?, 1)", params![key.0, self.now + DAY])? == 1 {
-            return Ok(1);
-        }
-        let sql = "UPDATE keys SET seen = iif(expires > ?2, seen + 1, 1), expires = ?3 WHERE key = ?1 RETURNING seen";
-        Ok(self.tx.value(sql, params![key.0, self.now, self.now + DAY])?.unwrap_or(1))
-    }
-
     fn event(&mut self, mut event: NewEvent, usage: Option<Usage>, kept: Option<KeptRequest>) -> Result<Stored> {
         let tx = self.tx;
         self.last_id += 1;
         let id = self.last_id;
         if let Some(key) = event.dedupe
-            && !tx.take_key(key, self.now, DAY)?
+            && tx.sight(key, DAY, false)? > 1
         {
             let reason = "an event with the same dedupe key came in the last 24 hours";
             event = NewEvent { meta: event.meta, ..NewEvent::undelivered(State::Ignored, reason.into()) };
@@ -236,24 +219,56 @@ impl Batch<'_> {
                 (known.or(Some(id)), Some(room.number()))
             }
         };
-        let start = text::first_chars(&event.content, PUSHED_CHARS);
-        let length = (start.len() < event.content.len()).then(|| self.parts(id, &event.content)).transpose()?;
         let size = event.size() + kept.as_ref().map_or(0, KeptRequest::size);
-        let fuel = |fuel: u64| fuel.min(i64::MAX as u64) as i64;
-        tx.run(
-            "INSERT INTO events (id, route, state, received_at, changed_at, chat, room, topic, size, length, fuel, fuel_limit,
-             reason, meta, content) VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
-            params![
-                id, self.route, event.state, self.now, chat, room, event.topic.map(|topic| topic.0), size, length,
-                usage.map(|usage| fuel(usage.fuel)), usage.map(|usage| fuel(usage.fuel_limit)), event.reason, AsJson(&event.meta), start
-            ],
-        )?;
+        let NewEvent { state, reason, meta, mut content, topic, .. } = event;
+        let start = text::first_chars(&content, PUSHED_CHARS);
+        let mut length = None;
+        if start.len() < content.len() {
+            length = Some(self.parts(id, &content)?);
+            content = Clean::new(start.into());
+        }
+        let [fuel, fuel_limit] = [usage.map(|usage| usage.fuel), usage.map(|usage| usage.fuel_limit)]
+            .map(|fuel| fuel.map(|fuel| fuel.min(i64::MAX as u64) as i64));
+        let (route, received_at, changed_at, session, notice) = (self.route.into(), self.now, self.now, None, None);
+        let event = Event {
+            id,
+            route,
+            state,
+            received_at,
+            changed_at,
+            session,
+            notice,
+            chat,
+            room,
+            length,
+            fuel,
+            fuel_limit,
+            reason,
+            meta,
+            content,
+        };
+        self.insert(event, topic, size)?;
         if let Some(kept) = kept {
             tx.run("INSERT INTO requests VALUES (?, ?, ?)", params![id, AsJson(&kept.head), &kept.body[..]])?;
         }
         self.added += size;
         tx.touch(Topic::Events);
-        Ok(Stored::Event { id, state: event.state, repliable: chat.is_some() })
+        Ok(Stored::Event { id, state, repliable: chat.is_some() })
+    }
+
+    /// As pushed already, if this process's own session claims it.
+    fn insert(&self, event: Event, topic: Option<Key>, size: i64) -> Result<()> {
+        let mut taker = self.tx.taker.borrow_mut();
+        let session = taker.as_mut().map(|taker| taker.offer(self.tx, &event)).transpose()?.flatten();
+        let state = if session.is_some() { State::Pushed } else { event.state };
+        let Event { id, route, received_at, chat, room, length, fuel, fuel_limit, reason, meta, content, .. } = &event;
+        let (topic, meta, content) = (topic.map(|topic| topic.0), AsJson(meta), &**content);
+        self.tx.run(
+            "INSERT INTO events (id, route, state, received_at, changed_at, session, chat, room, topic, size, length, fuel,
+             fuel_limit, reason, meta, content) VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)",
+            params![id, route, state, received_at, session, chat, room, topic, size, length, fuel, fuel_limit, reason, meta, content],
+        )?;
+        taker.as_mut().filter(|_| session.is_some()).map_or(Ok(()), |taker| taker.push(self.tx, event))
     }
 
     /// Stores the whole of a long content, and returns its length in characters.

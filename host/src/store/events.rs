@@ -151,7 +151,6 @@ impl Scan<'_> {
                 false => select_events!("WHERE state = ? AND route = ? AND id BETWEEN ? AND ? ORDER BY id"),
             };
             let (first, last) = lane.ids.clone().into_inner();
-            // A bound LIMIT would make SQLite plan the statement anew each time.
             let mut statement = self.db.connection.prepare_cached(sql)?;
             let rows = statement.query_map(params![lane.state, lane.route, first, last], Event::read)?;
             lane.page = rows.take(lane.page_size as usize).collect::<Result<_, _>>()?;
@@ -211,15 +210,19 @@ impl Db<'_> {
         self.scan(&[route.into()], &State::UNACKNOWLEDGED, 1..=i64::MAX).next().transpose()
     }
 
-    /// The events of a chat, newest first, for as long as `visit` asks for more.
+    /// The events of a chat in these states, for as long as `visit` asks for more.
     pub fn visit_chat(&self, chat: i64, states: &[State], mut visit: impl FnMut(Event) -> bool) -> Result<()> {
-        let wanted = states.iter().fold(0, |bits, &state| bits | 1 << state as u8);
-        let mut statement = self.connection.prepare_cached(select_events!(
-            "WHERE (chat = ?1 AND room IS NOT NULL OR id = ?1 AND chat = ?1) AND ?2 >> state & 1 ORDER BY id DESC"
-        ))?;
-        for event in statement.query_map([chat, wanted], Event::read)? {
-            if !visit(event?) {
-                break;
+        if let Some(lone) = self.event(chat)?.filter(|first| first.chat == Some(chat) && first.room.is_none()) {
+            let _ = states.contains(&lone.state) && visit(lone);
+            return Ok(());
+        }
+        let sql = select_events!("WHERE chat = ? AND state = ? AND room IS NOT NULL ORDER BY id DESC");
+        let mut statement = self.connection.prepare_cached(sql)?;
+        for state in states {
+            for event in statement.query_map(params![chat, state], Event::read)? {
+                if !visit(event?) {
+                    return Ok(());
+                }
             }
         }
         Ok(())

@@ -6,6 +6,7 @@ mod bell;
 mod commands;
 mod delivery;
 mod events;
+mod keys;
 mod outbox;
 mod presence;
 mod prune;
@@ -19,15 +20,15 @@ pub use approvals::{Approval, ApprovalState, Ask, Attempt, Behavior};
 pub use commands::Command;
 pub use delivery::Scope;
 pub use events::{Event, State};
+pub use keys::{Key, Keys};
 pub use outbox::{Action, Chat, Message, NewMessage, Progress};
 pub use presence::{GatewayInfo, Lock, Presence};
 pub use senders::Pairing;
 pub use sessions::{Filter, Session};
-pub use writer::StandingJob;
+pub use writer::{Commit, Taker};
 
 use crate::home::{self, Home};
 use anyhow::Result;
-use highway::{HighwayHash, HighwayHasher};
 use parking_lot::Mutex;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
@@ -35,6 +36,7 @@ use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::sync::{oneshot, watch};
+use writer::Writer;
 
 /// What a commit may have changed, for those who wait on it.
 #[derive(Clone, Copy)]
@@ -53,56 +55,17 @@ impl Topic {
     }
 }
 
-/// A keyed digest. Without the store's key, no one can make two inputs collide.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key([u8; 16]);
-
-impl Key {
-    fn number(self) -> i64 {
-        u128::from_le_bytes(self.0) as i64
-    }
-}
-
-impl std::fmt::Display for Key {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        hex::encode(self.0).fmt(f)
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Keys(highway::Key);
-
-impl Keys {
-    pub fn digest(&self, parts: &[&[u8]]) -> Key {
-        let mut hasher = HighwayHasher::new(self.0);
-        for part in parts {
-            hasher.append(&(part.len() as u64).to_le_bytes());
-            hasher.append(part);
-        }
-        let [low, high] = hasher.finalize128();
-        Key((u128::from(high) << 64 | u128::from(low)).to_le_bytes())
-    }
-
-    /// The id that Claude knows a chat by. Its tail makes a mistyped one unknown, not another's.
-    pub fn chat_id(&self, chat: i64) -> String {
-        format!("c{chat}-{:06x}", self.digest(&[b"chat", &chat.to_le_bytes()]).number() & 0xff_ffff)
-    }
-
-    pub fn parse_chat_id(&self, id: &str) -> Option<i64> {
-        id.strip_prefix('c')?.split_once('-')?.0.parse().ok().filter(|&chat| self.chat_id(chat) == id)
-    }
-}
-
 #[derive(Clone)]
 pub struct Store {
     shared: Arc<Shared>,
-    jobs: writer::Jobs,
 }
 
 struct Shared {
     path: PathBuf,
     keys: Keys,
     presence: Presence,
+    writer: Writer,
+    mirror: Mutex<keys::Mirror>,
     readers: Mutex<Vec<Connection>>,
     write_fault: Mutex<Option<String>>,
     changed: [watch::Sender<()>; 3],
@@ -122,17 +85,19 @@ impl Store {
         let presence = Presence::new(home)?;
         let path = home.state.join("sluice.db");
         let db = schema::open(&path)?;
-        let key: [u8; 32] = db.query_row("SELECT value FROM meta WHERE key = 'hash_key'", [], |row| row.get(0))?;
-        let keys = Keys(highway::Key(std::array::from_fn(|word| u64::from_le_bytes(key.as_chunks().0[word]))));
+        let keys = Keys::new(db.query_row("SELECT value FROM meta WHERE key = 'hash_key'", [], |row| row.get(0))?);
         let shared = Arc::new(Shared {
             path,
             keys,
             presence,
+            writer: Writer::new(db),
+            mirror: Mutex::default(),
             readers: Mutex::default(),
             write_fault: Mutex::default(),
             changed: Default::default(),
         });
-        Ok(Self { jobs: writer::start(db, shared.clone())?, shared })
+        Writer::start(shared.clone())?;
+        Ok(Self { shared })
     }
 
     /// Opens the store for a process that must hear of other processes' commits.
@@ -175,13 +140,9 @@ impl Store {
     pub fn read<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         let idle = self.shared.readers.lock().pop();
         let connection = idle.map_or_else(|| schema::connect(&self.shared.path), Ok)?;
-        let db = Db { connection: &connection, shared: &self.shared };
-        db.run("BEGIN", [])?;
-        let result = read(&db);
-        if db.run("ROLLBACK", []).is_ok() {
-            self.shared.readers.lock().push(connection);
-        }
-        result.map_err(|error| self.shared.explain(error))
+        let result = self.shared.read(&connection, read);
+        self.shared.readers.lock().push(connection);
+        result
     }
 
     /// For reads that may be long.
@@ -197,7 +158,7 @@ impl Store {
     /// so it is for faults of the store alone.
     pub async fn write<T: Send + 'static>(&self, change: impl FnOnce(&Tx) -> Result<T> + Send + 'static) -> Result<T> {
         let (done, result) = oneshot::channel();
-        self.submit(change, |outcome| drop(done.send(outcome)));
+        self.submit(Commit::Aside, change, |outcome| drop(done.send(outcome)));
         result.await?
     }
 
@@ -207,12 +168,19 @@ impl Store {
         change: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (done, result) = std::sync::mpsc::channel();
-        self.submit(change, move |outcome| drop(done.send(outcome)));
+        self.submit(Commit::Here, change, move |outcome| drop(done.send(outcome)));
         result.recv()?
     }
 }
 
 impl Shared {
+    fn read<T>(&self, connection: &Connection, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        let db = Db::new(connection, self);
+        let result = db.run("BEGIN", []).and_then(|_| read(&db));
+        let _ = db.run("ROLLBACK", []);
+        result.map_err(|error| self.explain(error))
+    }
+
     fn explain(&self, error: anyhow::Error) -> anyhow::Error {
         match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
             Some(rusqlite::ErrorCode::DatabaseCorrupt) => error.context(schema::damaged(&self.path)),
@@ -239,9 +207,14 @@ impl Watch {
 pub struct Db<'a> {
     connection: &'a Connection,
     shared: &'a Shared,
+    added: keys::Added,
 }
 
-impl Db<'_> {
+impl<'a> Db<'a> {
+    fn new(connection: &'a Connection, shared: &'a Shared) -> Self {
+        Self { connection, shared, added: Default::default() }
+    }
+
     fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.connection.prepare_cached(sql)?.execute(params)?)
     }
@@ -283,6 +256,7 @@ impl Db<'_> {
 /// A view that can also write.
 pub struct Tx<'a> {
     db: Db<'a>,
+    taker: &'a writer::Seat,
     touched: Cell<u8>,
 }
 

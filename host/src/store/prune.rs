@@ -4,7 +4,6 @@ use super::{Event, State, Tx};
 use crate::clock::{self, Millis};
 use crate::config::Delivery;
 use anyhow::Result;
-use rusqlite::params;
 
 const STEP: usize = 500;
 /// Nothing more will happen to these.
@@ -29,14 +28,6 @@ impl Tx<'_> {
             }
         }
         Ok(deleted == STEP)
-    }
-
-    /// Deletes the expired keys among those that begin with the byte `slice`.
-    pub fn prune_keys(&self, slice: u8) -> Result<()> {
-        let mut last = [0xff; 16];
-        last[0] = slice;
-        self.run("DELETE FROM keys WHERE key BETWEEN ? AND ? AND expires <= ?", params![[slice], last, clock::now()])
-            .map(drop)
     }
 
     /// Deletes old notices, and old messages that no kept event shows.

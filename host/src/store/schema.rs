@@ -2,6 +2,7 @@
 
 use crate::{home, secret};
 use anyhow::{Context, Result, ensure};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use std::path::Path;
 use std::time::Duration;
@@ -18,10 +19,16 @@ pub fn connect(path: &Path) -> rusqlite::Result<Connection> {
         std::thread::sleep(Duration::from_micros(250));
         tries < 30_000
     }))?;
+    // Otherwise a statement that could use a partial index is planned anew for each value bound to it.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     db.set_prepared_statement_cache_capacity(96);
     // On macOS only `fullfsync` reaches the disk.
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 33554432")?;
     Ok(db)
+}
+
+pub fn fold_log(db: &Connection) {
+    let _ = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
 }
 
 pub fn open(path: &Path) -> Result<Connection> {
@@ -72,7 +79,9 @@ fn migrate(db: &mut Connection, steps: &[&str]) -> Result<()> {
     tx.execute("INSERT OR IGNORE INTO meta VALUES ('hash_key', ?)", [secret::random::<32>()])?;
     tx.pragma_update(None, "application_id", APPLICATION_ID)?;
     tx.pragma_update(None, "user_version", steps.len() as i32)?;
-    Ok(tx.commit()?)
+    tx.commit()?;
+    fold_log(db);
+    Ok(())
 }
 
 #[cfg(test)]

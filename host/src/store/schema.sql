@@ -26,7 +26,7 @@ CREATE TABLE events (
 ) STRICT;
 CREATE INDEX events_by_state ON events (state, route);
 CREATE INDEX events_by_topic ON events (topic) WHERE topic IS NOT NULL AND state = 0;
-CREATE INDEX events_by_chat ON events (chat) WHERE room IS NOT NULL;
+CREATE INDEX events_by_chat ON events (chat, state) WHERE room IS NOT NULL;
 
 -- The whole content of a cut event, in parts, so that reading a page costs the same anywhere.
 CREATE TABLE parts (
@@ -35,7 +35,8 @@ CREATE TABLE parts (
 
 CREATE TABLE requests (event INTEGER PRIMARY KEY, head TEXT NOT NULL, body BLOB NOT NULL) STRICT;
 
--- Replay keys, dedupe keys and repeat counts.
+-- Replay keys, dedupe keys and repeat counts. The newest stand in fresh_keys, where the last row of a key counts.
+CREATE TABLE fresh_keys (id INTEGER PRIMARY KEY, key BLOB NOT NULL, expires INTEGER NOT NULL, seen INTEGER NOT NULL) STRICT;
 CREATE TABLE keys (key BLOB PRIMARY KEY, expires INTEGER NOT NULL, seen INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
 CREATE TABLE chats (

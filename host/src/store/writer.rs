@@ -1,34 +1,56 @@
-//! The one thread of a process that writes. Whatever waits for it shares its next commit.
+//! A process's one writing connection. Whatever waits for it shares its next commit.
 
-use super::{Db, Shared, Store, Tx};
+use super::{Db, Event, Shared, Store, Tx, schema};
 use anyhow::{Result, anyhow};
+use parking_lot::{Condvar, Mutex};
 use rusqlite::Connection;
-use std::cell::Cell;
-use std::sync::{Arc, mpsc};
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
-/// Runs at the end of every transaction. A session claims events this way, so that an event that
-/// its own process accepts is stored and claimed with one sync.
-pub trait StandingJob: Send {
-    fn run(&mut self, tx: &Tx) -> Result<()>;
+/// The process's own session. It has a part in every transaction, so that an event which the same
+/// process accepts is stored and claimed by one write and one sync.
+pub trait Taker: Send {
+    /// Claims what is waiting.
+    fn begin(&mut self, tx: &Tx) -> Result<()>;
+    /// For an event that is about to be stored: the session's id, if it claims it.
+    fn offer(&mut self, tx: &Tx, event: &Event) -> Result<Option<i64>>;
+    /// Keeps a claimed event for the commit.
+    fn push(&mut self, tx: &Tx, event: Event) -> Result<()>;
     fn finish(&mut self, committed: bool);
 }
+
+pub(super) type Seat = RefCell<Option<Box<dyn Taker>>>;
 
 type Completion = Box<dyn FnOnce(Result<(), &str>)>;
 /// Given no transaction, a change only prepares to hear why.
 type Change = Box<dyn FnOnce(Option<&Tx>) -> (Result<()>, Completion) + Send>;
 
-pub enum Job {
-    Change(Change),
-    Stand(Box<dyn StandingJob>),
-    Nudge,
+pub(super) struct Writer {
+    /// `Some` when a transaction is due, be it only for the taker.
+    waiting: Mutex<Option<Vec<Change>>>,
+    woken: Condvar,
+    desk: Mutex<Desk>,
 }
 
-pub type Jobs = mpsc::Sender<Job>;
+struct Desk {
+    connection: Connection,
+    taker: Seat,
+}
+
+/// Who makes the commit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Commit {
+    /// The store's thread, while the caller goes on.
+    Aside,
+    /// The caller, if the store is idle. That spares a wake-up, for one that has nothing else to do.
+    Here,
+}
 
 impl Store {
-    /// `done` runs on the writer's thread, after the commit or its failure.
+    /// `done` runs after the commit or its failure.
     pub fn submit<T: 'static>(
         &self,
+        commit: Commit,
         change: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) {
@@ -38,49 +60,85 @@ impl Store {
                 Err(error) => (None, Err(error)),
             };
             let complete = |commit: Result<(), &str>| {
-                done(
-                    commit.and(value.ok_or("it was not tried")).map_err(|why| anyhow!("the store cannot write: {why}")),
-                );
+                let outcome = commit.and(value.ok_or("it was not tried"));
+                done(outcome.map_err(|why| anyhow!("the store cannot write: {why}")));
             };
             (status, Box::new(complete))
         });
-        let _ = self.jobs.send(Job::Change(change));
-    }
-
-    pub fn stand(&self, job: impl StandingJob + 'static) {
-        let _ = self.jobs.send(Job::Stand(Box::new(job)));
-    }
-
-    /// Has the standing job run soon.
-    pub fn nudge(&self) {
-        let _ = self.jobs.send(Job::Nudge);
-    }
-}
-
-pub(super) fn start(connection: Connection, shared: Arc<Shared>) -> Result<Jobs> {
-    let (jobs, inbox) = mpsc::channel();
-    std::thread::Builder::new().name("store".into()).spawn(move || {
-        let mut standing = None;
-        while let Ok(first) = inbox.recv() {
-            let mut changes = Vec::new();
-            for job in std::iter::once(first).chain(inbox.try_iter()) {
-                match job {
-                    Job::Change(change) => changes.push(change),
-                    Job::Stand(job) => standing = Some(job),
-                    Job::Nudge => {}
-                }
-            }
-            if standing.is_some() || !changes.is_empty() {
-                commit(Db { connection: &connection, shared: &shared }, changes, &mut standing);
-            }
+        let writer = &self.shared.writer;
+        writer.waiting.lock().get_or_insert_default().push(change);
+        match (commit == Commit::Here).then(|| writer.desk.try_lock()).flatten() {
+            Some(mut desk) => desk.commit_waiting(&self.shared),
+            None => _ = writer.woken.notify_one(),
         }
-    })?;
-    Ok(jobs)
+    }
+
+    pub fn seat(&self, taker: impl Taker + 'static) {
+        let store = self.clone();
+        // The desk may be taken for as long as another process holds the database.
+        tokio::task::spawn_blocking(move || {
+            store.shared.writer.desk.lock().taker = RefCell::new(Some(Box::new(taker)));
+            store.nudge();
+        });
+    }
+
+    /// Has the taker look for events soon.
+    pub fn nudge(&self) {
+        self.shared.writer.waiting.lock().get_or_insert_default();
+        self.shared.writer.woken.notify_one();
+    }
+
+    /// For a few look-ups on the way to a write. They use the writing connection if it is free, since
+    /// any other finds its cache emptied by each commit.
+    pub fn read_briefly<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        match self.shared.writer.desk.try_lock() {
+            Some(desk) => self.shared.read(&desk.connection, read),
+            None => self.read(read),
+        }
+    }
+
+    /// Folds the log into the database's own file, so that a store at rest is that one file.
+    pub async fn settle(&self) {
+        let shared = self.shared.clone();
+        let _ = tokio::task::spawn_blocking(move || schema::fold_log(&shared.writer.desk.lock().connection)).await;
+    }
 }
 
-fn commit(db: Db, changes: Vec<Change>, standing: &mut Option<Box<dyn StandingJob>>) {
-    let tx = Tx { db, touched: Cell::new(0) };
-    let mut status = tx.run("BEGIN IMMEDIATE", []).map(drop);
+impl Writer {
+    pub fn new(connection: Connection) -> Self {
+        Self {
+            waiting: Mutex::default(),
+            woken: Condvar::new(),
+            desk: Mutex::new(Desk { connection, taker: Seat::default() }),
+        }
+    }
+
+    pub fn start(shared: Arc<Shared>) -> Result<()> {
+        std::thread::Builder::new().name("store".into()).spawn(move || {
+            let writer = &shared.writer;
+            loop {
+                writer.woken.wait_while(&mut writer.waiting.lock(), |waiting| waiting.is_none());
+                writer.desk.lock().commit_waiting(&shared);
+            }
+        })?;
+        Ok(())
+    }
+}
+
+impl Desk {
+    fn commit_waiting(&mut self, shared: &Shared) {
+        let waiting = shared.writer.waiting.lock().take();
+        if let Some(changes) = waiting.filter(|changes| self.taker.borrow().is_some() || !changes.is_empty()) {
+            commit(Db::new(&self.connection, shared), changes, &self.taker);
+        }
+    }
+}
+
+fn commit(db: Db, changes: Vec<Change>, taker: &Seat) {
+    let tx = Tx { db, taker, touched: Cell::new(0) };
+    let mut status = tx
+        .run("BEGIN IMMEDIATE", [])
+        .and_then(|_| taker.borrow_mut().iter_mut().try_for_each(|taker| taker.begin(&tx)));
     let mut completions = Vec::with_capacity(changes.len());
     for change in changes {
         let (outcome, completion) = change(status.is_ok().then_some(&tx));
@@ -88,7 +146,7 @@ fn commit(db: Db, changes: Vec<Change>, standing: &mut Option<Box<dyn StandingJo
         completions.push(completion);
     }
     let status = status
-        .and_then(|()| standing.iter_mut().try_for_each(|job| job.run(&tx)))
+        .and_then(|()| tx.index_keys_if_many())
         .and_then(|()| tx.run("COMMIT", []).map(drop))
         .map_err(|error| format!("{:#}", tx.shared.explain(error)));
     if status.is_err() {
@@ -99,7 +157,7 @@ fn commit(db: Db, changes: Vec<Change>, standing: &mut Option<Box<dyn StandingJo
     if status.is_err() || tx.touched.get() != 0 {
         *tx.shared.write_fault.lock() = status.as_ref().err().map(|why| format!("the store cannot write: {why}"));
     }
-    standing.iter_mut().for_each(|job| job.finish(status.is_ok()));
+    taker.borrow_mut().iter_mut().for_each(|taker| taker.finish(status.is_ok()));
     // Before the completions, since a command exits as soon as its own has run.
     if status.is_ok() && tx.touched.get() != 0 {
         tx.shared.announce(tx.touched.get());

@@ -1,0 +1,89 @@
+//! `handler.wit` on the host's side.
+
+use super::guest::Guest;
+use std::marker::PhantomData;
+use wasmtime::Store;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{
+    ComponentExportIndex, ComponentNamedList, ComponentType, Instance, InstancePre, Lift, Lower,
+};
+
+pub use generated::exports::sluice::channel::handler::{Decision, Event, Outcome, Sender, Target};
+
+mod generated {
+    wasmtime::component::bindgen!({ path: "embedded/wit", world: "channel-handler" });
+}
+
+/// The generated type would own its body. This one is copied once, straight into the guest.
+#[derive(ComponentType, Lower)]
+#[component(record)]
+pub struct Request<'a> {
+    pub method: &'a str,
+    pub path: &'a str,
+    pub query: &'a [(String, String)],
+    pub headers: &'a [(String, String)],
+    pub body: Body<'a>,
+    pub extra: &'a [(String, String)],
+}
+
+#[derive(ComponentType, Lower)]
+#[component(variant)]
+pub enum Body<'a> {
+    #[component(name = "text")]
+    Text(&'a str),
+    #[component(name = "binary")]
+    Binary(&'a [u8]),
+}
+
+pub struct Exports {
+    pub transform_event: Export<Outcome>,
+    pub authorize: Export<Decision>,
+    pub reply_target: Export<Option<Target>>,
+}
+
+impl Exports {
+    /// Checks the types too, so that a wrong one is found at load and not by the first request.
+    pub fn find(pre: &InstancePre<Guest>, interface: &str) -> wasmtime::Result<Self> {
+        Ok(Self {
+            transform_event: Export::find::<Request>(pre, interface, "transform-event")?,
+            authorize: Export::find::<Event>(pre, interface, "authorize")?,
+            reply_target: Export::find::<Event>(pre, interface, "reply-target")?,
+        })
+    }
+}
+
+/// A function from some input and the settings to a `T` or an error.
+pub struct Export<T> {
+    name: &'static str,
+    index: ComponentExportIndex,
+    returns: PhantomData<fn() -> T>,
+}
+
+impl<T: 'static> Export<T>
+where
+    (Result<T, String>,): ComponentNamedList + Lift,
+{
+    fn find<Input: Lower>(pre: &InstancePre<Guest>, interface: &str, name: &'static str) -> wasmtime::Result<Self> {
+        let interface = pre.component().get_export_index(None, interface);
+        let Some((ComponentItem::ComponentFunc(function), index)) =
+            pre.component().get_export(interface.as_ref(), name)
+        else {
+            wasmtime::bail!("it has no function `{name}`");
+        };
+        let checked = function.typecheck::<(Input, &str), (Result<T, String>,)>(&pre.instance_type());
+        checked.map_err(|error| error.context(format!("`{name}` has another type")))?;
+        Ok(Self { name, index, returns: PhantomData })
+    }
+
+    pub fn call(
+        &self,
+        store: &mut Store<Guest>,
+        instance: Instance,
+        input: impl Lower,
+        settings: &str,
+    ) -> wasmtime::Result<T> {
+        let function = instance.get_typed_func::<_, (Result<T, String>,)>(&mut *store, self.index)?;
+        let (returned,) = function.call(store, (input, settings))?;
+        Ok(returned.map_err(|error| super::failure::Stop::Returned(self.name, error))?)
+    }
+}

@@ -1,0 +1,195 @@
+//! Keyed digests, and the record of those that have been seen.
+//!
+//! Digests are random, so in an index each would dirty a page of its own, and a commit's sync would
+//! grow with every request in it. New ones are therefore appended to `fresh_keys`, which each
+//! process mirrors in memory, and moved to the indexed `keys` in bulk.
+
+use super::{Db, Tx};
+use crate::clock::{self, Millis};
+use anyhow::Result;
+use highway::{HighwayHash, HighwayHasher};
+use rusqlite::params;
+use std::collections::HashMap;
+
+/// Bounds the mirror at about 1 MB.
+const MOST_FRESH: usize = 28_000;
+
+/// A keyed digest. Without the store's key, no one can make two inputs collide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key(pub(super) [u8; 16]);
+
+impl Key {
+    pub(super) fn number(self) -> i64 {
+        u128::from_le_bytes(self.0) as i64
+    }
+}
+
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        hex::encode(self.0).fmt(f)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Keys(highway::Key);
+
+impl Keys {
+    pub(super) fn new(secret: [u8; 32]) -> Self {
+        Self(highway::Key(std::array::from_fn(|word| u64::from_le_bytes(secret.as_chunks().0[word]))))
+    }
+
+    pub fn digest(&self, parts: &[&[u8]]) -> Key {
+        let mut hasher = HighwayHasher::new(self.0);
+        for part in parts {
+            hasher.append(&(part.len() as u64).to_le_bytes());
+            hasher.append(part);
+        }
+        let [low, high] = hasher.finalize128();
+        Key((u128::from(high) << 64 | u128::from(low)).to_le_bytes())
+    }
+
+    /// The id that Claude knows a chat by. Its tail makes a mistyped one unknown, not another's.
+    pub fn chat_id(&self, chat: i64) -> String {
+        format!("c{chat}-{:06x}", self.digest(&[b"chat", &chat.to_le_bytes()]).number() & 0xff_ffff)
+    }
+
+    pub fn parse_chat_id(&self, id: &str) -> Option<i64> {
+        id.strip_prefix('c')?.split_once('-')?.0.parse().ok().filter(|&chat| self.chat_id(chat) == id)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Sighting {
+    pub expires: Millis,
+    pub seen: i64,
+}
+
+/// The committed rows of `fresh_keys`, from id `first` to `last`. It only ever moves forward, so a
+/// transaction that writes finds it whole; a reader with an older view may miss a key, which the
+/// commit then catches.
+#[derive(Default)]
+pub(super) struct Mirror {
+    keys: HashMap<Key, Sighting>,
+    first: i64,
+    last: i64,
+}
+
+/// What one transaction has added. `None` until it has brought the mirror up to date.
+pub(super) type Added = std::cell::RefCell<Option<HashMap<Key, Sighting>>>;
+
+impl Db<'_> {
+    /// Runs before the transaction's first addition, so it never mirrors a row that may be rolled back.
+    fn update_mirror(&self) -> Result<HashMap<Key, Sighting>> {
+        let mut mirror = self.shared.mirror.lock();
+        let first = self.value("SELECT min(id) FROM fresh_keys", [])?.unwrap_or(0);
+        if first > mirror.first {
+            *mirror = Mirror { first, ..Mirror::default() };
+        }
+        if first == mirror.first {
+            let mut statement =
+                self.connection.prepare_cached("SELECT id, key, expires, seen FROM fresh_keys WHERE id > ?")?;
+            for row in statement.query_map([mirror.last], |row| row.try_into())? {
+                let (id, key, expires, seen) = row?;
+                mirror.keys.insert(Key(key), Sighting { expires, seen });
+                mirror.last = id;
+            }
+        }
+        Ok(HashMap::new())
+    }
+
+    /// Unless it has expired.
+    pub(super) fn sighting(&self, key: Key) -> Result<Option<Sighting>> {
+        let mut added = self.added.borrow_mut();
+        let added = match &mut *added {
+            Some(added) => added,
+            none => none.insert(self.update_mirror()?),
+        };
+        let fresh = added.get(&key).copied().or_else(|| self.shared.mirror.lock().keys.get(&key).copied());
+        let indexed = || {
+            self.one("SELECT expires, seen FROM keys WHERE key = ?", [key.0], |row| {
+                Ok(Sighting { expires: row.get(0)?, seen: row.get(1)? })
+            })
+        };
+        Ok(fresh.map_or_else(indexed, |fresh| Ok(Some(fresh)))?.filter(|sighting| sighting.expires > clock::now()))
+    }
+
+    pub fn has_seen(&self, key: Key) -> Result<bool> {
+        Ok(self.sighting(key)?.is_some())
+    }
+}
+
+impl Tx<'_> {
+    /// Records a key for `window` from now, and returns how many times it has come. Unless it
+    /// `renews`, a key that is in use is left as it is.
+    pub(super) fn sight(&self, key: Key, window: Millis, renews: bool) -> Result<i64> {
+        let seen = 1 + self.sighting(key)?.map_or(0, |before| before.seen);
+        if seen == 1 || renews {
+            let sighting = Sighting { expires: clock::now() + window, seen };
+            self.run(
+                "INSERT INTO fresh_keys (key, expires, seen) VALUES (?, ?, ?)",
+                params![key.0, sighting.expires, seen],
+            )?;
+            self.added.borrow_mut().get_or_insert_default().insert(key, sighting);
+        }
+        Ok(seen)
+    }
+
+    /// For the end of a transaction.
+    pub(super) fn index_keys_if_many(&self) -> Result<()> {
+        let many = self.added.borrow().is_some() && {
+            let mirror = self.shared.mirror.lock();
+            (mirror.last - mirror.first) as usize >= MOST_FRESH
+        };
+        if many { self.index_keys() } else { Ok(()) }
+    }
+
+    /// The last row stays, so that ids go on rising and a mirror can tell that the rest have moved.
+    fn index_keys(&self) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO keys SELECT key, expires, seen FROM fresh_keys ORDER BY key, id", [])?;
+        self.run("DELETE FROM fresh_keys WHERE id < (SELECT max(id) FROM fresh_keys)", []).map(drop)
+    }
+
+    /// Deletes the expired keys among those that begin with the byte `slice`.
+    pub fn prune_keys(&self, slice: u8) -> Result<()> {
+        let mut last = [0xff; 16];
+        last[0] = slice;
+        self.run("DELETE FROM keys WHERE key BETWEEN ? AND ? AND expires <= ?", params![[slice], last, clock::now()])
+            .map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::home::Home;
+    use crate::store::Store;
+
+    /// Two stores on one file stand for two processes.
+    #[test]
+    fn keys_are_known_across_processes_rollbacks_and_the_move_to_the_index() {
+        let dir = tempfile::tempdir().unwrap();
+        let home = Home { config: dir.path().into(), state: dir.path().into() };
+        let (one, other) = (Store::open(&home).unwrap(), Store::open(&home).unwrap());
+        let sight = |store: &Store, numbers: std::ops::Range<usize>, window| {
+            let each = move |tx: &Tx| {
+                numbers.map(|number| tx.sight(Key((number as u128).to_le_bytes()), window, true)).collect()
+            };
+            store.write_blocking::<Vec<_>>(each).unwrap()
+        };
+        let fresh_rows = || one.read(|db| db.value::<i64>("SELECT count(*) FROM fresh_keys", [])).unwrap().unwrap();
+
+        let rolled_back =
+            one.write_blocking::<()>(|tx| tx.sight(Key([0; 16]), 60_000, true).and(Err(anyhow::anyhow!("full"))));
+        assert!(rolled_back.is_err());
+        assert_eq!(sight(&one, 0..2, 60_000), [1, 1]);
+        assert_eq!(sight(&other, 0..3, 60_000), [2, 2, 1]);
+
+        sight(&one, 10..MOST_FRESH + 10, 60_000);
+        assert!(fresh_rows() > MOST_FRESH as i64);
+        assert_eq!(sight(&one, 0..1, 60_000), [3]);
+        assert_eq!(fresh_rows(), 1);
+        assert_eq!(sight(&other, 0..4, 60_000), [4, 3, 2, 1]);
+        assert_eq!(sight(&one, 0..4, 0), [5, 4, 3, 2]);
+        assert_eq!(sight(&other, 0..4, 60_000), [1; 4]);
+    }
+}
