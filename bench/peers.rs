@@ -1,0 +1,172 @@
+//! sluice beside its peers, in turns.
+
+use crate::channel::{Channel, GENERIC_SIGNATURE, GITHUB_SIGNATURE, Kind, bun};
+use crate::load::{self, Requests};
+use crate::support::*;
+use crate::{bodies, median, micros, percentile, time};
+use serde_json::json;
+use std::time::{Duration, Instant};
+
+const TURNS: usize = 5;
+const SPAN: Duration = Duration::from_secs(3);
+
+/// The median of each contender's results, measured one after another in each turn.
+fn in_turns<const N: usize>(turns: usize, mut contenders: [&mut dyn FnMut() -> f64; N]) -> [f64; N] {
+    let results: Vec<_> = (0..turns).map(|_| contenders.each_mut().map(|measure| measure())).collect();
+    std::array::from_fn(|contender| median(results.iter().map(|turn| turn[contender])))
+}
+
+fn rate(channel: &Channel) -> f64 {
+    channel.throughput(SPAN)
+}
+
+pub fn throughput() {
+    let (sluice, bun) = (Channel::warm(&Kind::Sluice), Channel::warm(&bun()));
+    let site = Site::bare();
+    let rule = json!({ "match": { "type": "payload-hmac-sha256", "secret": SECRET, "parameter": { "source": "header", "name": "X-Signature-256" } } });
+    let hooks = json!([{ "id": "ci", "execute-command": "/bin/true", "include-command-output-in-response": true, "trigger-rule": rule, "trigger-rule-mismatch-http-response-code": 401 }]);
+    let hooks = site.write("hooks.json", hooks.to_string());
+    let _webhook = Process::spawn(
+        site.program("webhook").args(["-ip", "127.0.0.1", "-port", &site.port.to_string(), "-hooks"]).arg(hooks),
+    );
+    site.wait_for_port();
+    let requests = Requests::new("/hooks/ci", GENERIC_SIGNATURE, &bodies::github_sized());
+    let mut commands_run = || {
+        let started = Instant::now();
+        load::flood(site.port, &requests, 64, SPAN).iter().filter(|(status, _)| *status == 200).count() as f64
+            / started.elapsed().as_secs_f64()
+    };
+    let [ours, theirs, webhook] = in_turns(TURNS, [&mut || rate(&sluice), &mut || rate(&bun), &mut commands_run]);
+    println!("{} B bodies, 64 connections, events a second:", bodies::github_sized().len());
+    println!("  sluice {ours:.0}, Bun {theirs:.0}: {:.2}x (goal 2x)", ours / theirs);
+    println!("  adnanh/webhook {webhook:.0}: {:.1}x (goal 10x)", ours / webhook);
+    let peak = |channel: &Channel| channel.process.memory("VmHWM").unwrap() as f64 / 1024.0;
+    println!("  peak memory: sluice {:.1} MiB, Bun {:.1} MiB", peak(&sluice), peak(&bun));
+}
+
+/// Where sluice's time goes, by thread.
+pub fn profile() {
+    let sluice = Channel::warm(&Kind::Sluice);
+    for _ in 0..TURNS {
+        let (before, started) = (sluice.cpu(), Instant::now());
+        let rate = rate(&sluice);
+        let events = rate * started.elapsed().as_secs_f64();
+        let shares = sluice
+            .cpu()
+            .into_iter()
+            .map(|(name, micros)| format!("{name} {:.1}", (micros - before.get(&name).unwrap_or(&0.0)) / events));
+        println!("{rate:.0} events a second; µs an event: {}", shares.collect::<Vec<_>>().join(", "));
+    }
+}
+
+/// Shows that the project's Bun channel is no slower than the one that `BUN_BASELINE` names.
+pub fn baseline() {
+    let Some(script) = std::env::var_os("BUN_BASELINE") else { return println!("skipped: BUN_BASELINE is not set") };
+    let [own, plain, tuned] =
+        [bun(), Kind::Bun(script.clone().into(), &[]), Kind::Bun(script.into(), &[("TUNED", "1")])]
+            .map(|kind| Channel::warm(&kind));
+    let [own, plain, tuned] = in_turns(TURNS, [&mut || rate(&own), &mut || rate(&plain), &mut || rate(&tuned)]);
+    println!("events a second: bench/channel.ts {own:.0}, the other {plain:.0}, and with TUNED=1 {tuned:.0}");
+}
+
+pub fn start() {
+    let once = |kind: Kind| Channel::start(&kind, Channel::site()).start_micros / 1e3;
+    let [ours, theirs] = in_turns(21, [&mut || once(Kind::Sluice), &mut || once(bun())]);
+    println!(
+        "start to the answer to initialize: sluice {ours:.2} ms, Bun {theirs:.1} ms: {:.1}x sooner (goal 8x)",
+        theirs / ours
+    );
+}
+
+pub fn rest() {
+    let channels = [Kind::Sluice, bun()].map(|kind| Channel::warm(&kind));
+    std::thread::sleep(Duration::from_secs(12));
+    let (before, started) = (channels.each_ref().map(Channel::cpu), Instant::now());
+    std::thread::sleep(Duration::from_secs(20));
+    let [ours, theirs] = [0, 1].map(|at| {
+        let spent = channels[at]
+            .cpu()
+            .into_iter()
+            .map(|(name, micros)| (micros - before[at].get(&name).unwrap_or(&0.0)).max(0.0));
+        spent.sum::<f64>() / micros(started) * 100.0
+    });
+    println!("CPU at rest: sluice {ours:.3}% of a core (goal under 0.1%), Bun {theirs:.3}%");
+    let [ours, theirs] = channels.map(|channel| channel.process.memory("VmRSS").unwrap() as f64 / 1024.0);
+    println!(
+        "memory at rest, after one event: sluice {ours:.1} MiB, Bun {theirs:.1} MiB: {:.2}x less (goal 2x)",
+        theirs / ours
+    );
+}
+
+pub fn instance() {
+    let site = Site::bare();
+    let sample = site.write("project/s.json", bodies::github_sized());
+    let mut sluice = || {
+        let runs = site.json(&[&["handler", "test", "github", "--provider", "github"][..], &["s.json"; 2000]].concat());
+        assert_has(runs[0]["result"]["events"][0]["content"].as_str().unwrap(), "acme/shop");
+        median(runs.as_array().unwrap().iter().map(|run| run["usage"]["micros"].as_f64().unwrap()))
+    };
+    let mut extism = || {
+        let peers = repository().join("target/peers");
+        let mut python = site.program(peers.join("venv/bin/python"));
+        python.args([
+            repository().join("bench/extism/fresh.py"),
+            peers.join("wasm32-unknown-unknown/release/extism_peer.wasm"),
+            sample.clone(),
+        ]);
+        let output = python.stderr(std::process::Stdio::inherit()).output().unwrap();
+        String::from_utf8(output.stdout).unwrap().trim().parse().unwrap()
+    };
+    let [ours, theirs] = in_turns(3, [&mut sluice, &mut extism]);
+    println!(
+        "fresh instance and transform: sluice {ours:.0} µs, Extism {theirs:.0} µs: {:.1}x sooner (goal 15x)",
+        theirs / ours
+    );
+}
+
+pub fn latency() {
+    let [together, apart, bun] = [Kind::Sluice, Kind::SluiceApart, bun()].map(|kind| Channel::warm(&kind));
+    let db = rusqlite::Connection::open(bun.site.path("bare.db")).unwrap();
+    db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE t (text TEXT)").unwrap();
+    let mut commit =
+        || time(500, || assert_eq!(db.execute("INSERT INTO t VALUES (hex(zeroblob(200)))", []).unwrap(), 1));
+    let trip = |channel: &Channel| median(channel.latencies(500));
+    let [together, apart, bun, commit] =
+        in_turns(7, [&mut || trip(&together), &mut || trip(&apart), &mut || trip(&bun), &mut commit]);
+    println!(
+        "POST to push, one client, median: sluice {together:.0} µs; Bun {bun:.0} µs; a bare synced commit {commit:.0} µs"
+    );
+    println!(
+        "  {:.2}x their sum (goal under 1.5x); from another process {:.0} µs more (goal 50 ms)",
+        together / (commit + bun),
+        apart - together
+    );
+}
+
+pub fn isolation() {
+    for mode in ["spin", "chase", "print", "allocate"] {
+        let settings = format!("settings = {{ mode = \"{mode}\" }}");
+        let site = Site::new(&(route("ci", "github", "") + &route("hostile", "generic", &(hostile() + &settings))));
+        let _gateway = site.serve();
+        site.post_github("/ci", "ping", "{}").id();
+        let cause = site.event(&site.post("/hostile", "warm").id())["reason"]
+            .as_str()
+            .unwrap()
+            .chars()
+            .take(24)
+            .collect::<String>();
+        let (healthy, junk) = (
+            Requests::new("/ci", GITHUB_SIGNATURE, &bodies::github_sized()),
+            Requests::new("/hostile", GENERIC_SIGNATURE, bodies::NONCE),
+        );
+        let answers = std::thread::scope(|scope| {
+            scope.spawn(|| load::flood(site.port, &junk, 8, SPAN));
+            load::flood(site.port, &healthy, 1, SPAN)
+        });
+        assert!(answers.iter().all(|(status, _)| *status == 200));
+        let p99 = percentile(answers.iter().map(|(_, micros)| *micros), 0.99) / 1e3;
+        println!(
+            "a healthy route's p99 while 8 clients flood a hostile one ({mode}: {cause}): {p99:.1} ms (goal under 20)"
+        );
+    }
+}
