@@ -1,10 +1,12 @@
 // The peer: a channel as people write it by hand, with no sandbox and no store.
-import { timingSafeEqual } from "node:crypto";
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 
-const key: string = process.env.WEBHOOK_SECRET ?? "";
+const secret: Buffer<ArrayBuffer> = Buffer.from(process.env.WEBHOOK_SECRET ?? "");
+const key: CryptoKey = await crypto.subtle.importKey("raw", secret, { name: "HMAC", hash: "SHA-256" }, false, [
+  "verify",
+]);
 const listeners = new Set<ReadableStreamDefaultController<string>>();
 let chats = 0;
 
@@ -34,12 +36,10 @@ function replies(request: Request): Response {
 }
 
 async function webhook(request: Request, path: string): Promise<Response> {
-  const content = await request.text();
-  const expected = new Bun.CryptoHasher("sha256", key).update(content).digest();
+  const body = await request.arrayBuffer();
   const given = Buffer.from(request.headers.get("x-signature-256") ?? "", "hex");
-  if (given.length !== expected.length || !timingSafeEqual(given, expected)) {
-    return new Response("unauthorized", { status: 401 });
-  }
+  if (!(await crypto.subtle.verify("HMAC", key, given, body))) return new Response("unauthorized", { status: 401 });
+  const content = Buffer.from(body).toString();
   const meta = { chat_id: String(++chats), path, method: request.method };
   await mcp.notification({ method: "notifications/claude/channel", params: { content, meta } });
   return new Response("ok");
@@ -49,7 +49,7 @@ Bun.serve({
   hostname: "127.0.0.1",
   port: Number(process.env.PORT ?? 8788),
   fetch(request: Request): Response | Promise<Response> {
-    const path = new URL(request.url).pathname;
+    const path = request.url.slice(request.url.indexOf("/", "http://".length)).split("?", 1)[0] ?? "/";
     return request.method === "GET" && path === "/events" ? replies(request) : webhook(request, path);
   },
 });
