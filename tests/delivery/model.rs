@@ -91,7 +91,7 @@ impl Model {
         session.shown.extend(expected);
     }
 
-    /// Each queued event must now arrive where the rules send it, as that session's very next push.
+    /// Each queued event must now arrive where the rules send it, as that session's very next event.
     fn deliver(&mut self) {
         for (index, event) in self.events.iter_mut().enumerate().filter(|(_, event)| event.state == State::Queued) {
             let holder = event
@@ -103,7 +103,7 @@ impl Model {
                 .or(takers.iter().find(|(_, session)| session.listening))
                 .or(takers.first());
             let Some(&(&to, _)) = chosen else { continue };
-            assert_eq!(self.sessions.get_mut(&to).unwrap().client.push().content, index.to_string());
+            assert_eq!(self.sessions.get_mut(&to).unwrap().client.event().content, index.to_string());
             self.holders.extend(event.chat.map(|chat| (chat, holder.unwrap_or(to))));
             event.state = State::Pushed { to };
         }

@@ -26,7 +26,7 @@ enum Text {
     /// The last so many of the raw bytes: all but a byte order mark.
     AsSent(usize),
     Changed(String),
-    NotText,
+    Invalid,
 }
 
 #[derive(Default)]
@@ -61,7 +61,7 @@ impl Payload {
         let text = match text.map(|text| body::redact(text, &provider.redact)) {
             Some(Cow::Borrowed(text)) => Text::AsSent(text.len()),
             Some(Cow::Owned(text)) => Text::Changed(text),
-            None => Text::NotText,
+            None => Text::Invalid,
         };
         Self { head, raw, text, extra: Fields::new(), facts }
     }
@@ -72,7 +72,7 @@ impl Payload {
                 UTF_8.decode_without_bom_handling_and_without_replacement(&self.raw[self.raw.len() - length..])
             }
             Text::Changed(text) => Some(text.into()),
-            Text::NotText => None,
+            Text::Invalid => None,
         };
         let body = if let Some(Cow::Borrowed(text)) = text { Body::Text(text) } else { Body::Binary(&self.raw) };
         let Head { method, path, query, headers, .. } = &self.head;
