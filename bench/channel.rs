@@ -20,6 +20,8 @@ pub enum Kind {
     Sluice,
     /// The same, with the gateway in `sluice serve`.
     SluiceApart,
+    /// The same, through the generic handler, which stores the whole body.
+    SluiceGeneric,
     Bun(PathBuf, &'static [(&'static str, &'static str)]),
 }
 
@@ -59,6 +61,12 @@ impl Channel {
     pub fn start(kind: &Kind, site: Site) -> Self {
         let (mut command, signed) = match kind {
             Kind::Bun(script, more) => (command(&site, script, more), GENERIC_SIGNATURE),
+            Kind::SluiceGeneric => {
+                site.configure(
+                    &(route("ci", "generic", "limits = { disk = \"20GiB\" }") + "[delivery]\npace = \"off\""),
+                );
+                (site.command(&["mcp"]), GENERIC_SIGNATURE)
+            }
             _ => (site.command(&["mcp"]), GITHUB_SIGNATURE),
         };
         let gateway = matches!(kind, Kind::SluiceApart).then(|| site.serve());
@@ -84,7 +92,7 @@ impl Channel {
             }
             line.clear();
             while stdout.read_line(&mut line).is_ok() && line.ends_with('\n') {
-                if serde_json::from_str::<Line>(&line).unwrap().params.content.contains("upload.rs") {
+                if serde_json::from_str::<Line>(&line).unwrap().params.content.contains("Uploads time out") {
                     let _ = read.send(Instant::now());
                 }
                 line.clear();

@@ -36,9 +36,12 @@ pub fn throughput() {
         load::flood(site.port, &requests, 64, SPAN).iter().filter(|(status, _)| *status == 200).count() as f64
             / started.elapsed().as_secs_f64()
     };
-    let [ours, theirs, webhook] = in_turns(TURNS, [&mut || rate(&sluice), &mut || rate(&bun), &mut commands_run]);
+    let whole = Channel::warm(&Kind::SluiceGeneric);
+    let [ours, theirs, generic, webhook] =
+        in_turns(TURNS, [&mut || rate(&sluice), &mut || rate(&bun), &mut || rate(&whole), &mut commands_run]);
     println!("{} B bodies, 64 connections, events a second:", bodies::github_sized().len());
     println!("  sluice {ours:.0}, Bun {theirs:.0}: {:.2}x (goal 2x)", ours / theirs);
+    println!("  sluice storing each body whole {generic:.0}: {:.2}x", generic / theirs);
     println!("  adnanh/webhook {webhook:.0}: {:.1}x (goal 10x)", ours / webhook);
     let peak = |channel: &Channel| channel.process.memory("VmHWM").unwrap() as f64 / 1024.0;
     println!("  peak memory: sluice {:.1} MiB, Bun {:.1} MiB", peak(&sluice), peak(&bun));

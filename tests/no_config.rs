@@ -63,6 +63,21 @@ fn a_session_with_another_secret_or_address_does_not_attach() {
 }
 
 #[test]
+fn a_detached_session_leaves_the_gateway_to_the_attached_ones() {
+    let site = Site::bare();
+    let mut holder = start(&site, Some(SECRET), &[]);
+    let mut stranger = start(&site, Some("another"), &[]);
+    for _ in 0..3 {
+        let next = start(&site, Some(SECRET), &[]);
+        drop(std::mem::replace(&mut holder, next));
+        site.wait_for_port();
+        assert_eq!(site.post("/", "still ours").status, 200);
+    }
+    drop(holder);
+    eventually("the stranger to have its turn", || stranger.call("inbox", json!({})).ok());
+}
+
+#[test]
 fn no_auth_takes_only_plain_local_requests() {
     let site = Site::bare();
     assert_has(&site.run(&["mcp", "--no-auth", "--listen", "0.0.0.0:1"]).unwrap_err(), "loopback only");

@@ -192,8 +192,10 @@ pub fn shorten(text: &str, bytes: usize) -> Cow<'_, str> {
 
 /// The first `count` characters.
 pub fn first_chars(text: &str, count: usize) -> &str {
-    if text.len() <= count {
-        return text;
+    match text.as_bytes().get(..count) {
+        None => return text,
+        Some(start) if start.is_ascii() => return &text[..count],
+        Some(_) => {}
     }
     text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
 }

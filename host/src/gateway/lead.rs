@@ -107,7 +107,11 @@ pub async fn stand_by(
     let mut followed = false;
     while !stop.is_cancelled() {
         let presence = store.presence();
-        let lock = if presence.is_held(Lock::Serve) { Ok(None) } else { presence.try_take(Lock::Gateway) };
+        // Its senders would be refused if a session with another secret got in before its own.
+        let others_go_first = matches!(*standing.borrow(), Standing::Detached(_))
+            && store.read(|db| db.sessions(None)).is_ok_and(|live| live.iter().any(|session| session.taking));
+        let lock =
+            if others_go_first || presence.is_held(Lock::Serve) { Ok(None) } else { presence.try_take(Lock::Gateway) };
         let mut pause = TRY_EVERY;
         let led = async {
             let Some(lock) = lock? else {

@@ -10,10 +10,11 @@ use anyhow::Result;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// What may be claimed and not yet read by the client.
+/// Nothing more is claimed while the client has this much still to read.
 pub const MAX_BACKLOG: usize = 256 << 10;
 /// Events looked at in one transaction.
 const ROUND: usize = 1024;
+const ROUND_BYTES: usize = 1 << 20;
 const SUMMARY_ROUND: usize = 100_000;
 /// A burst gets this long to end, so that one summary covers it.
 const SETTLE: Millis = 1500;
@@ -29,8 +30,8 @@ pub struct Pump {
     looked_back_at: Instant,
     /// The live sessions, as this transaction found them.
     sessions: Vec<store::Session>,
-    /// The bytes that this transaction may push; none while the session takes nothing.
-    room: usize,
+    /// Whether this transaction may push.
+    open: bool,
     /// The lines that wait for the commit.
     out: Vec<u8>,
     /// Something is left for the next transaction, and nothing new may overtake it.
@@ -54,7 +55,7 @@ impl Pump {
             lanes,
             looked_back_at: Instant::now(),
             sessions: Vec::new(),
-            room: 0,
+            open: false,
             out: Vec::new(),
             unfinished: false,
         }
@@ -90,7 +91,7 @@ impl Pump {
         for (looked_at, event) in waiting.enumerate() {
             let event = event?;
             ran_out = self.lane(&event.route).is_some_and(|lane| lane.bucket.is_empty());
-            self.unfinished |= looked_at == ROUND || self.out.len() > self.room;
+            self.unfinished |= looked_at == ROUND || self.out.len() > ROUND_BYTES;
             if ran_out || self.unfinished {
                 break;
             }
@@ -155,9 +156,8 @@ impl Taker for Pump {
             own.taking = taking;
             tx.set_taking(own.id, taking)?;
         }
-        let open = taking && session.registered.is_cancelled();
-        self.room = if open { MAX_BACKLOG.saturating_sub(session.outlet.backlog()) } else { 0 };
-        if self.room == 0 {
+        self.open = taking && session.registered.is_cancelled() && session.outlet.backlog() < MAX_BACKLOG;
+        if !self.open {
             return Ok(());
         }
         if self.looked_back_at.elapsed() > LOOK_BACK_EVERY {
@@ -175,11 +175,11 @@ impl Taker for Pump {
     }
 
     fn offer(&mut self, tx: &Tx, event: &Event) -> Result<Option<i64>> {
-        if self.room == 0 || self.lane(&event.route).is_none_or(|lane| lane.bucket.is_empty()) {
+        if !self.open || self.lane(&event.route).is_none_or(|lane| lane.bucket.is_empty()) {
             return Ok(None);
         }
         // Failures are gathered under one notice by the next transaction.
-        self.unfinished |= event.state == State::NewlyFailed || self.out.len() > self.room;
+        self.unfinished |= event.state == State::NewlyFailed || self.out.len() > ROUND_BYTES;
         let ours = event.state == State::Queued && !self.unfinished && self.takes(tx, event)?;
         Ok(ours.then_some(self.session.id))
     }

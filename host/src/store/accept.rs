@@ -224,7 +224,7 @@ impl Batch<'_> {
         let start = text::first_chars(&content, PUSHED_CHARS);
         let mut length = None;
         if start.len() < content.len() {
-            length = Some(self.parts(id, &content)?);
+            length = Some(self.parts(id, &content[start.len()..])?);
             content = Clean::new(start.into());
         }
         let [fuel, fuel_limit] = [usage.map(|usage| usage.fuel), usage.map(|usage| usage.fuel_limit)]
@@ -271,9 +271,9 @@ impl Batch<'_> {
         taker.as_mut().filter(|_| session.is_some()).map_or(Ok(()), |taker| taker.push(self.tx, event))
     }
 
-    /// Stores the whole of a long content, and returns its length in characters.
+    /// Stores what is cut off a long content, and returns the whole length in characters.
     fn parts(&self, id: i64, mut rest: &str) -> Result<i64> {
-        let mut start = 0;
+        let mut start = PUSHED_CHARS as i64;
         while !rest.is_empty() {
             let part = &rest[..rest.floor_char_boundary(PART_BYTES)];
             self.tx.run("INSERT INTO parts VALUES (?, ?, ?)", params![id, start, part])?;

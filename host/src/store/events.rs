@@ -232,11 +232,11 @@ impl Db<'_> {
     pub fn content_from(&self, event: &Event, offset: usize, bytes: usize) -> Result<String> {
         let offset = offset.min(i64::MAX as usize) as i64;
         let sql = "SELECT start, text FROM parts WHERE event = ?1
-                   AND start >= (SELECT max(start) FROM parts WHERE event = ?1 AND start <= ?2) ORDER BY start";
+                   AND start >= coalesce((SELECT max(start) FROM parts WHERE event = ?1 AND start <= ?2), 0) ORDER BY start";
         let mut parts = self.connection.prepare_cached(sql)?;
         let parts = parts.query_map([event.id, offset], |row| <(i64, String)>::try_from(row))?;
         let mut page = String::new();
-        for part in event.length.is_none().then(|| Ok((0, event.content.to_string()))).into_iter().chain(parts) {
+        for part in std::iter::once(Ok((0, event.content.to_string()))).chain(parts) {
             let (start, text) = part?;
             page.push_str(&text[text::first_chars(&text, (offset - start).max(0) as usize).len()..]);
             if page.len() >= bytes {

@@ -28,7 +28,7 @@ CREATE INDEX events_by_state ON events (state, route);
 CREATE INDEX events_by_topic ON events (topic) WHERE topic IS NOT NULL AND state = 0;
 CREATE INDEX events_by_chat ON events (chat, state) WHERE room IS NOT NULL;
 
--- The whole content of a cut event, in parts, so that reading a page costs the same anywhere.
+-- The rest of a cut event's content, in parts, so that reading a page costs the same anywhere.
 CREATE TABLE parts (
     event INTEGER NOT NULL, start INTEGER NOT NULL, text TEXT NOT NULL, PRIMARY KEY (event, start)
 ) STRICT;
