@@ -3,6 +3,7 @@
 
 use super::Refusal;
 use crate::config::{Config, Size};
+use anyhow::Context;
 use axum::Router;
 use axum::body::{Body, HttpBody};
 use bytes::{Bytes, BytesMut};
@@ -37,11 +38,14 @@ const LINGER: Duration = Duration::from_secs(5);
 /// Descriptors kept for the store, the locks and outbound calls.
 const SPARE_DESCRIPTORS: u64 = 128;
 
-pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    socket.listen(4096)
+pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    let listen = || -> io::Result<TcpListener> {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(4096)
+    };
+    listen().with_context(|| format!("cannot listen on {address}"))
 }
 
 /// Raises the soft limit on descriptors, and returns how many connections fit under it.

@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::home::Home;
 use crate::sandbox::Wasm;
 use crate::store::{GatewayInfo, Lock, Store, Topic};
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
@@ -78,9 +78,7 @@ pub async fn serve(home: Home, store: Store, config: Arc<Config>, stop: Cancella
             None => pause().await,
         }
     };
-    let listener = listener
-        .map_or_else(|| connections::bind(config.listen), Ok)
-        .with_context(|| format!("cannot listen on {}", config.listen))?;
+    let listener = listener.map_or_else(|| connections::bind(config.listen), Ok)?;
     Running::new(home, store.clone(), routes, info, lock, stop).run(Some(listener)).await?;
     store.settle().await;
     Ok(())

@@ -7,7 +7,7 @@ use crate::config::RouteConfig;
 use crate::json::Json;
 use crate::provider::{Provider, ReplayKey, Target};
 use crate::sandbox::{Body, Request};
-use crate::store::{KeptRequest, Keys, Seen};
+use crate::store::{KeptRequest, Key, Keys, Seen};
 use crate::{Fields, field};
 use bytes::Bytes;
 use encoding_rs::UTF_8;
@@ -127,6 +127,11 @@ impl Facts {
             bound,
             foreign,
         }
+    }
+
+    /// The key under which a second request is a replay, and not a repeat to count.
+    pub fn replay_key(&self) -> Option<Key> {
+        if let Some(Seen::Once(key)) = self.seen { Some(key) } else { None }
     }
 
     pub fn bound(&self, kind: &str) -> Option<&Target> {

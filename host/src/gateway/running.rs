@@ -1,13 +1,13 @@
 //! The gateway's life while it holds the lock: listeners, background tasks and reloads.
 
-use super::connections::{self, Connections};
+use super::connections::{Connections, bind};
 use super::route::Routes;
 use super::{Gateway, admin, ingress, lead, outbound, prompts};
 use crate::clock;
 use crate::config::Config;
 use crate::home::Home;
 use crate::store::{Command, Commit, GatewayInfo, Lock, Store, Topic};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use std::fs::File;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -44,10 +44,6 @@ struct Reloaded {
     info: GatewayInfo,
     ingress: Option<TcpListener>,
     admin: Option<TcpListener>,
-}
-
-fn bind(address: SocketAddr) -> Result<TcpListener> {
-    connections::bind(address).with_context(|| format!("cannot listen on {address}"))
 }
 
 impl Running {

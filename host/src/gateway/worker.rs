@@ -5,7 +5,7 @@ use super::slot::Slot;
 use super::{Judge, Payload, Refusal};
 use crate::config::RouteConfig;
 use crate::sandbox::THREAD_STACK;
-use crate::store::{Accepted, Commit, Seen, Store, Stored};
+use crate::store::{Accepted, Commit, Store, Stored};
 use anyhow::Result;
 use parking_lot::{Condvar, Mutex};
 use std::collections::VecDeque;
@@ -117,9 +117,8 @@ impl Shared {
     fn batch(&self, jobs: Vec<Job>) {
         let loaded = self.slot.current();
         let known = self.store.read_briefly(|db| {
-            let replays = jobs.iter().map(|job| {
-                if let Some(Seen::Once(key)) = job.payload.facts.seen { db.has_seen(key) } else { Ok(false) }
-            });
+            let replays =
+                jobs.iter().map(|job| job.payload.facts.replay_key().map_or(Ok(false), |key| db.has_seen(key)));
             Ok((db.senders(&self.route.name)?, replays.collect::<Result<Vec<_>>>()?))
         });
         let (paired, replays) = match known {

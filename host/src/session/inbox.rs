@@ -36,10 +36,8 @@ fn unacknowledged<'a>(
     notice: Option<(i64, &'a Scope)>,
 ) -> impl Iterator<Item = Result<Event>> {
     let ids = notice.map_or(1..=i64::MAX, |(_, scope)| scope.first..=scope.last);
-    let wanted =
-        move |event: &Event| session.filter.takes(event) && notice.is_none_or(|(id, scope)| scope.covers(id, event));
-    db.scan(&session.filter.routes, &State::UNACKNOWLEDGED, ids)
-        .filter(move |event| event.as_ref().map_or(true, wanted))
+    session
+        .events(db, &State::UNACKNOWLEDGED, ids, move |event| notice.is_none_or(|(id, scope)| scope.covers(id, event)))
 }
 
 pub fn read(session: &Session, db: &Db, id: Option<&str>, offset: usize) -> Result<Answer> {

@@ -20,11 +20,12 @@ pub use tools::NAMES as TOOL_NAMES;
 use crate::config::Delivery;
 use crate::gateway::Standing;
 use crate::outlet::Outlet;
-use crate::store::{Event, Filter, Scope, Store};
+use crate::store::{Db, Event, Filter, Scope, State, Store};
 use anyhow::Result;
 use notices::Notice;
 use parking_lot::Mutex;
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
@@ -68,6 +69,18 @@ impl Session {
     fn wants_events(&self) -> bool {
         let alive = self.initialized.is_cancelled() || self.started.elapsed() < HANDSHAKE_PATIENCE;
         alive && !self.ending.is_cancelled() && self.detached().is_none()
+    }
+
+    /// The events that this session's filter takes and that are `wanted`, oldest first.
+    fn events<'a>(
+        &'a self,
+        db: &'a Db,
+        states: &[State],
+        ids: RangeInclusive<i64>,
+        wanted: impl Fn(&Event) -> bool + 'a,
+    ) -> impl Iterator<Item = Result<Event>> {
+        let passes = move |event: &Event| self.filter.takes(event) && wanted(event);
+        db.scan(&self.filter.routes, states, ids).filter(move |event| event.as_ref().map_or(true, &passes))
     }
 
     /// To answer such an event is proof that pushes reach Claude.

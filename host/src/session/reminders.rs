@@ -3,7 +3,7 @@
 use super::Session;
 use super::notices::{Digest, Notice};
 use crate::clock;
-use crate::store::{Event, Scope, State};
+use crate::store::{Scope, State};
 use anyhow::Result;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -28,12 +28,9 @@ pub async fn at_start(session: &Arc<Session>) -> Result<BTreeSet<i64>> {
                 pushed_by: Some(clock::now()),
                 spared,
             };
-            let left = |event: &Event| scope.covers(0, event) && reader.filter.takes(event);
             let mut digest = Digest::default();
-            for event in db
-                .scan(&reader.filter.routes, &[State::Pushed], 1..=scope.last)
-                .filter(|event| event.as_ref().map_or(true, left))
-                .take(COUNTED)
+            for event in
+                reader.events(db, &[State::Pushed], 1..=scope.last, |event| scope.covers(0, event)).take(COUNTED)
             {
                 digest.add(&event?);
             }
@@ -64,10 +61,7 @@ pub async fn meanwhile(session: Arc<Session>, live_at_start: BTreeSet<i64>) -> R
             if live_at_start.len() == 1 && db.last_session_id()? == reader.id {
                 return Ok((scope, digest, next));
             }
-            for event in db
-                .scan(&reader.filter.routes, &State::UNACKNOWLEDGED, next..=i64::MAX)
-                .filter(|event| event.as_ref().map_or(true, |event| reader.filter.takes(event)))
-            {
+            for event in reader.events(db, &State::UNACKNOWLEDGED, next..=i64::MAX, |_| true) {
                 let event = event?;
                 if event.changed_at > cutoff {
                     break;

@@ -72,7 +72,13 @@ struct Shared {
 }
 
 impl Shared {
+    /// To this process and every other.
     fn announce(&self, topics: u8) {
+        self.wake(topics);
+        self.presence.bells.ring(topics);
+    }
+
+    fn wake(&self, topics: u8) {
         for topic in Topic::ALL.into_iter().filter(|topic| topics & topic.bit() != 0) {
             self.changed[topic as usize].send_replace(());
         }
@@ -105,7 +111,7 @@ impl Store {
         let store = Self::open(home)?;
         let heard = store.clone();
         store.presence().bells.listen(move |topics| {
-            heard.shared.announce(topics);
+            heard.shared.wake(topics);
             if topics & Topic::Events.bit() != 0 {
                 heard.nudge();
             }
@@ -133,7 +139,6 @@ impl Store {
     /// Wakes those who wait on a topic, in every process.
     pub fn announce(&self, topic: Topic) {
         self.shared.announce(topic.bit());
-        self.presence().bells.ring(topic.bit());
     }
 
     /// Reads from one snapshot, on the calling thread.

@@ -161,7 +161,6 @@ fn commit(db: Db, changes: Vec<Change>, taker: &Seat) {
     // Before the completions, since a command exits as soon as its own has run.
     if status.is_ok() && tx.touched.get() != 0 {
         tx.shared.announce(tx.touched.get());
-        tx.shared.presence.bells.ring(tx.touched.get());
     }
     for complete in completions {
         complete(status.as_ref().copied().map_err(String::as_str));
