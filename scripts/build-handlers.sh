@@ -6,7 +6,6 @@
 # committed files), but not on where the checkout or CARGO_HOME is.
 set -eu
 
-version=1.96.0
 target=wasm32-unknown-unknown
 handlers="generic github gitlab slack telegram discord alertmanager sentry"
 
@@ -17,20 +16,7 @@ case "$*" in
 esac
 
 root=$(cd "$(dirname "$0")/.." && pwd -P)
-toolchain=${SLUICE_GUEST_RUST:-$HOME/.cache/sluice/rust}
-
-if [ ! -x "$toolchain/bin/rustc" ]; then
-    if ! command -v micromamba >/dev/null; then
-        echo "Install micromamba, or set SLUICE_GUEST_RUST to a Rust $version with $target." >&2
-        exit 1
-    fi
-    micromamba create --yes --quiet --prefix "$toolchain" --channel conda-forge \
-        "rust=$version" "rust-std-$target=$version"
-fi
-case $("$toolchain/bin/rustc" --version) in
-"rustc $version "*) ;;
-*) echo "$toolchain is not Rust $version. Remove it, or set SLUICE_GUEST_RUST." >&2 && exit 1 ;;
-esac
+toolchain=$("$root/scripts/guest-toolchain")
 
 mkdir -p "${CARGO_TARGET_DIR:=$root/target/guests}"
 CARGO_TARGET_DIR=$(cd "$CARGO_TARGET_DIR" && pwd -P)

@@ -5,12 +5,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 committed=$root/tests/guests/hostile.wasm
-# The bytes are the same only from the same compiler.
-toolchain=${SLUICE_GUEST_RUST:-$HOME/.cache/sluice/rust}
-if [[ ! -x $toolchain/bin/cargo ]]; then
-    micromamba create -qy -p "$toolchain" -c conda-forge \
-        rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
-fi
+toolchain=$("$root/scripts/guest-toolchain")
 export PATH=$toolchain/bin:$PATH
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target/kit}
 
