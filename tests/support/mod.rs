@@ -10,7 +10,6 @@ pub use process::Process;
 pub use site::{Answer, SECRET, Site, TOKEN};
 
 use hmac::{Hmac, KeyInit, Mac};
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -45,9 +44,17 @@ pub fn free_port() -> u16 {
     static TAKEN: std::sync::Mutex<Vec<u16>> = std::sync::Mutex::new(Vec::new());
     let mut taken = TAKEN.lock().unwrap();
     let mut ports = std::iter::repeat_with(|| fastrand::u16(10_000..32_000));
-    let port = ports.find(|port| !taken.contains(port) && TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap();
+    let port = ports.find(|port| !taken.contains(port) && probe(*port).is_ok()).unwrap();
     taken.push(port);
     port
+}
+
+/// Binds without listening. A child that another thread is starting holds a copy of the socket until
+/// its `exec`, and a copy that listened would keep the port from its next user.
+fn probe(port: u16) -> std::io::Result<tokio::net::TcpSocket> {
+    let socket = tokio::net::TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(([127, 0, 0, 1], port).into()).map(|()| socket)
 }
 
 pub fn hmac(key: impl AsRef<[u8]>, bytes: impl AsRef<[u8]>) -> Vec<u8> {
