@@ -38,7 +38,7 @@ impl Text for &String {
     }
 }
 
-impl Text for &Json<'_> {
+impl Text for Json<'_> {
     fn into_text(self) -> Option<String> {
         self.text().into_text()
     }

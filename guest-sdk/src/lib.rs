@@ -54,7 +54,7 @@ pub use event::Text;
 #[doc(hidden)]
 pub use handler::Exported;
 pub use handler::{Error, Handler, NoSettings, Result};
-pub use json::Json;
+pub use json::{Document, Json};
 
 /// Makes a [`Handler`] the component's export. It expands to nothing outside WebAssembly, so the
 /// same crate builds for native tests.

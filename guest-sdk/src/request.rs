@@ -1,6 +1,6 @@
 //! Reading a request, and building one in a test.
 
-use crate::{Body, Json, Request, Result, field};
+use crate::{Body, Document, Request, Result, field};
 
 impl Request {
     /// The body as text. It is an error if the bytes are not valid in their charset.
@@ -12,9 +12,9 @@ impl Request {
     }
 
     /// The body as JSON, read lazily. A byte order mark is passed over.
-    pub fn json(&self) -> Result<Json<'_>> {
+    pub fn json(&self) -> Result<Document<'_>> {
         let text = self.text()?;
-        Json::parse(text.strip_prefix('\u{feff}').unwrap_or(text))
+        Document::parse(text.strip_prefix('\u{feff}').unwrap_or(text))
             .map_err(|error| format!("the body is {error}").into())
     }
 

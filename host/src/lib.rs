@@ -6,7 +6,7 @@ mod config;
 pub mod gateway;
 mod home;
 /// The guest SDK's JSON reader, so that host and handlers read a body alike.
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 #[path = "../embedded/sdk-src/json.rs"]
 mod json;
 mod outlet;

@@ -20,11 +20,12 @@ impl Handler for Alertmanager {
     type Settings = Settings;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
-        let body = request.json()?;
+        let document = request.json()?;
+        let body = document.root();
         // Grafana's older format has a `state` and no list of alerts.
-        let is_over = is_resolved(&body) || body.at("/state").is("ok");
+        let is_over = is_resolved(body) || body.at("/state").is("ok");
         let alerts = body.at("/alerts").items();
-        let (resolved, firing): (Vec<_>, Vec<_>) = alerts.partition(|alert| is_over || is_resolved(alert));
+        let (resolved, firing): (Vec<_>, Vec<_>) = alerts.partition(|&alert| is_over || is_resolved(alert));
         let kind = Kind::new("alert", if is_over { "resolved" } else { "firing" });
         if let Some(refusal) = settings.events.refuses(&kind, true) {
             return Ok(refusal);
@@ -33,9 +34,9 @@ impl Handler for Alertmanager {
         let labels = pairs(body.at("/commonLabels"), &[]);
         let annotations = pairs(body.at("/commonAnnotations"), &[]);
         let name = body.first(&["/commonLabels/alertname", "/groupLabels/alertname", "/ruleName", "/title"]);
-        let count = |alerts: &[&Json], state| (!alerts.is_empty()).then(|| format!("{} {state}", alerts.len()));
+        let count = |alerts: &[Json], state| (!alerts.is_empty()).then(|| format!("{} {state}", alerts.len()));
         let counts = joined([count(&firing, "firing"), count(&resolved, "resolved")]);
-        let group = group_key(&body);
+        let group = group_key(body);
         let mut event = kind
             .start()
             .meta("alertname", clip(name.str().into(), 200))
@@ -51,7 +52,7 @@ impl Handler for Alertmanager {
 
         let mut alerts = firing.iter().chain(&resolved).enumerate();
         for (index, alert) in alerts.by_ref().take(ALERTS_SHOWN) {
-            event = describe(alert, index >= firing.len(), &labels, &annotations, event);
+            event = describe(*alert, index >= firing.len(), &labels, &annotations, event);
         }
         let dropped: usize = body.at("/truncatedAlerts").str().parse().unwrap_or(0);
         let hidden = alerts.count().saturating_add(dropped);
@@ -66,18 +67,18 @@ impl Handler for Alertmanager {
 
 sluice_guest::export!(Alertmanager);
 
-fn is_resolved(alert: &Json) -> bool {
+fn is_resolved(alert: Json) -> bool {
     alert.at("/status").is("resolved")
 }
 
-fn group_key(body: &Json) -> Option<String> {
+fn group_key(body: Json) -> Option<String> {
     let key = body.first(&["/groupKey", "/ruleUid", "/ruleId"]).text();
     let labels = || Some(label_list(&pairs(body.at("/groupLabels"), &[])));
     key.map(String::from).or_else(labels)
 }
 
 /// The gravest severity among `alerts`, since a group need not have one in common.
-fn severity(alerts: &[&Json]) -> Option<String> {
+fn severity(alerts: &[Json]) -> Option<String> {
     const GRAVEST_FIRST: [&str; 5] = ["critical", "page", "error", "warning", "info"];
     let rank = |severity: &Cow<str>| {
         let known = GRAVEST_FIRST.iter().position(|known| severity.eq_ignore_ascii_case(known));
@@ -88,7 +89,7 @@ fn severity(alerts: &[&Json]) -> Option<String> {
 }
 
 /// The labels or annotations in `table`, but for the `common` ones and Grafana's private ones.
-fn pairs<'a>(table: &Json<'a>, common: &[(Cow<str>, Cow<str>)]) -> Pairs<'a> {
+fn pairs<'a>(table: Json<'a>, common: &[(Cow<str>, Cow<str>)]) -> Pairs<'a> {
     let is_new = |name: &str| !name.starts_with("__") && common.iter().all(|pair| pair.0 != name);
     let entries = table.entries().filter(|(name, _)| is_new(name));
     let texts = entries.map(|(name, value)| (name, value.str()));
@@ -101,7 +102,7 @@ fn label_list<'p, 'a: 'p>(pairs: impl IntoIterator<Item = &'p (Cow<'a, str>, Cow
 }
 
 /// Adds what sets one alert apart from its group.
-fn describe(alert: &Json, resolved: bool, labels: &Pairs, annotations: &Pairs, event: Event) -> Event {
+fn describe(alert: Json, resolved: bool, labels: &Pairs, annotations: &Pairs, event: Event) -> Event {
     let (lead, time) = match resolved {
         true => (" at ", alert.at("/endsAt").str()),
         false => (" since ", alert.at("/startsAt").str()),

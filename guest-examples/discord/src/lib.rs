@@ -15,7 +15,8 @@ impl Handler for Discord {
     type Settings = Settings;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
-        let body = request.json()?;
+        let document = request.json()?;
+        let body = document.root();
         let (data, person) = (body.at("/data"), body.first(&["/member/user", "/user"]));
         if !person.at("/id").exists() {
             return Ok(Outcome::ignored("this is not an interaction of a person's"));
@@ -42,7 +43,7 @@ impl Handler for Discord {
             .sender(person.at("/id"), person.at("/username"))
             .reply_to(Target::new("interaction"));
         let event = match kind.event.as_str() {
-            "command" if data.at("/target_id").exists() => context_menu(&request, &body, person, event),
+            "command" if data.at("/target_id").exists() => context_menu(&request, body, person, event),
             "command" => command(data, event.part("/", name)),
             "component" => event.part("Pressed or chose ", name).part(": ", joined(data.at("/values").items())),
             "modal" => form(data, event.part("Submitted form ", name)),
@@ -58,7 +59,7 @@ impl Handler for Discord {
 
 sluice_guest::export!(Discord);
 
-fn command(data: &Json, mut event: Event) -> Event {
+fn command(data: Json, mut event: Event) -> Event {
     let mut options = data.at("/options");
     // Types 1 and 2 are a subcommand and a group of them, which hold the real options.
     while matches!(&*options.at("/0/type").str(), "1" | "2") {
@@ -74,7 +75,7 @@ fn command(data: &Json, mut event: Event) -> Event {
 }
 
 /// A command run on a user or on a message, which anyone may have written.
-fn context_menu(request: &Request, body: &Json, person: &Json, event: Event) -> Event {
+fn context_menu(request: &Request, body: Json, person: Json, event: Event) -> Event {
     let target = body.at("/data/target_id");
     let event = event.part("Command ", body.at("/data/name"));
     let message = body.at("/data/resolved/messages").get(&target.str());
@@ -87,7 +88,7 @@ fn context_menu(request: &Request, body: &Json, person: &Json, event: Event) -> 
     event.part(" on message ", target).words("", text)
 }
 
-fn form(data: &Json, event: Event) -> Event {
+fn form(data: Json, event: Event) -> Event {
     // An input stands in a row's `components` or in a label's `component`.
     let rows = data.at("/components").items();
     let inputs = rows.flat_map(|row| row.at("/components").items().chain([row.at("/component")]));

@@ -19,16 +19,16 @@ impl Handler for Generic {
     type Settings = Settings;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
-        let json = settings.reads_json().then(|| request.json().ok());
-        let json = json.flatten().unwrap_or_default();
+        let document = settings.reads_json().then(|| request.json().ok()).flatten().unwrap_or_default();
+        let json = document.root();
 
-        let mut event = describe(&request, &json, settings);
+        let mut event = describe(&request, json, settings);
         if let Some(reason) = settings.refuses(event.get_meta("event"))? {
             return Ok(Outcome::Ignored(reason));
         }
-        let filled = settings.template.as_ref().and_then(|text| text.fill(&json));
-        let picked = filled.or_else(|| template::render(settings.content.find(&json)?));
-        drop(json);
+        let filled = settings.template.as_ref().and_then(|text| text.fill(json));
+        let picked = filled.or_else(|| template::render(settings.content.find(json)?));
+        drop(document);
 
         event.content = match (picked, request.body) {
             (Some(text), _) | (None, Body::Text(text)) => text,
@@ -44,7 +44,7 @@ impl Handler for Generic {
 sluice_guest::export!(Generic);
 
 /// The event, but for its content.
-fn describe(request: &Request, json: &Json, settings: &Settings) -> Event {
+fn describe(request: &Request, json: Json, settings: &Settings) -> Event {
     let mut event = Event::new("");
     for (name, pointers) in &settings.meta {
         let value = pointers.find(json).and_then(template::render);

@@ -50,7 +50,7 @@ impl Settings {
 pub(crate) struct Pointers(Vec<String>);
 
 impl Pointers {
-    pub fn find<'j, 'a>(&self, json: &'j Json<'a>) -> Option<&'j Json<'a>> {
+    pub fn find<'a>(&self, json: Json<'a>) -> Option<Json<'a>> {
         Some(json.first(&self.0)).filter(|value| value.exists())
     }
 

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use sluice_guest::{Json, Text};
 
-/// Tidying indexes every member, so a larger value is printed as it was sent.
+/// Tidying lists every member, so a larger value is printed as it was sent.
 const TIDY_LIMIT: usize = 256 * 1024;
-/// Each level passes over its text again, so what lies deeper is printed as it was sent too.
+/// Bounds the recursion: what lies deeper is printed as it was sent too.
 const TIDY_DEPTH: usize = 12;
 
 #[derive(Deserialize)]
@@ -13,7 +13,7 @@ pub struct Template(String);
 
 impl Template {
     /// `None` if no hole was filled.
-    pub fn fill(&self, json: &Json) -> Option<String> {
+    pub fn fill(&self, json: Json) -> Option<String> {
         let mut text = String::new();
         let mut any_filled = false;
         for mut rest in self.0.lines() {
@@ -47,7 +47,7 @@ fn next_hole(line: &str) -> Option<(&str, &str, &str)> {
 }
 
 /// A scalar as text, and a container as compact JSON without its nulls and empties.
-pub fn render(value: &Json) -> Option<String> {
+pub fn render(value: Json) -> Option<String> {
     if !value.is_object() && !value.is_array() {
         return value.into_text();
     }
@@ -59,7 +59,7 @@ pub fn render(value: &Json) -> Option<String> {
 }
 
 /// Appends `value`, and says whether it held anything. If not, the caller takes it back.
-fn tidy(value: &Json, depth: usize, text: &mut String) -> bool {
+fn tidy(value: Json, depth: usize, text: &mut String) -> bool {
     let [open, close] = match value.raw().as_bytes().first() {
         Some(b'{') if depth < TIDY_DEPTH => ['{', '}'],
         Some(b'[') if depth < TIDY_DEPTH => ['[', ']'],

@@ -10,18 +10,18 @@ use support::{Prose, joined, same};
 
 use crate::hook::Hook;
 
-fn result<'j, 'a>(run: &'j Json<'a>) -> &'j Json<'a> {
+fn result<'a>(run: Json<'a>) -> Json<'a> {
     run.first(&["/conclusion", "/status"])
 }
 
-fn pull_requests(run: &Json, hook: &Hook) -> String {
+fn pull_requests(run: Json, hook: &Hook) -> String {
     // The list also has pull requests that forks open among themselves from this branch.
     let pulls = run.at("/pull_requests").items().take(10);
     let ours = pulls.filter(|pull| hook.is_this_repository(pull.at("/base/repo")));
     joined(ours.map(|pull| pull.at("/number")))
 }
 
-fn runs_own_code(hook: &Hook, run: &Json) -> bool {
+fn runs_own_code(hook: &Hook, run: Json) -> bool {
     let head = run.at("/head_repository");
     // It is null once a fork is deleted, and absent from the short form inside other events.
     if head.raw().is_empty() {

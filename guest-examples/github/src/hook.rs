@@ -3,19 +3,19 @@
 use sluice_guest::{Event, Json, Request};
 use support::{Kind, forge, same};
 
-pub struct Hook<'j, 'a> {
+pub struct Hook<'a> {
     pub kind: Kind,
-    pub request: &'j Request,
-    pub body: &'j Json<'a>,
+    pub request: &'a Request,
+    pub body: Json<'a>,
 }
 
-impl<'j, 'a> Hook<'j, 'a> {
-    pub fn at(&self, pointer: &str) -> &'j Json<'a> {
+impl<'a> Hook<'a> {
+    pub fn at(&self, pointer: &str) -> Json<'a> {
         self.body.at(pointer)
     }
 
     /// The member that is named after the event, as in `check_run`.
-    pub fn subject(&self) -> &'j Json<'a> {
+    pub fn subject(&self) -> Json<'a> {
         self.body.get(&self.kind.event)
     }
 
@@ -30,19 +30,19 @@ impl<'j, 'a> Hook<'j, 'a> {
             .sender(sender.at("/id"), named.then(|| sender.at("/login")))
     }
 
-    pub fn stranger(&self, user: &Json) -> Event {
+    pub fn stranger(&self, user: Json) -> Event {
         let trusted = "an owner, member or collaborator";
         forge::stranger(&self.kind, user.at("/id"), trusted)
     }
 
     /// Whether `user` is listed, or owns the repository.
-    pub fn knows(&self, user: &Json) -> bool {
+    pub fn knows(&self, user: Json) -> bool {
         let id = user.at("/id");
         self.request.is_listed(&id.str()) || same(id, self.at("/repository/owner/id"))
     }
 
     /// Whether Claude may read an issue, pull request, discussion, review or comment.
-    pub fn trusts_author(&self, post: &Json) -> bool {
+    pub fn trusts_author(&self, post: Json) -> bool {
         let association = post.at("/author_association").str();
         matches!(&*association, "OWNER" | "MEMBER" | "COLLABORATOR")
             || self.request.is_listed(&post.at("/user/id").str())
@@ -50,14 +50,14 @@ impl<'j, 'a> Hook<'j, 'a> {
 
     /// Whether Claude may read a pull request's branch name, file names and diff. Anyone can open
     /// a pull request from anyone's fork, so trusting its author is not enough.
-    pub fn trusts_head(&self, pull: &Json) -> bool {
+    pub fn trusts_head(&self, pull: Json) -> bool {
         let owner = pull.at("/head/user");
         same(owner.at("/id"), pull.at("/user/id")) && self.trusts_author(pull)
             || self.is_this_repository(pull.at("/head/repo"))
             || self.request.is_listed(&owner.at("/id").str())
     }
 
-    pub fn is_this_repository(&self, repository: &Json) -> bool {
+    pub fn is_this_repository(&self, repository: Json) -> bool {
         ["/id", "/full_name"]
             .iter()
             .find(|key| repository.at(key).exists())

@@ -21,10 +21,11 @@ impl Handler for GitHub {
     type Settings = Settings;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
-        let body = request.json()?;
+        let document = request.json()?;
+        let body = document.root();
         let name = request.header("x-github-event");
-        let name = name.unwrap_or_else(|| guess_event(&body));
-        let hook = Hook { kind: Kind::new(name, &body.at("/action").str()), request: &request, body: &body };
+        let name = name.unwrap_or_else(|| guess_event(body));
+        let hook = Hook { kind: Kind::new(name, &body.at("/action").str()), request: &request, body };
         let refusal = settings.events.refuses(&hook.kind, defaults::wanted(&hook));
         Ok(refusal.unwrap_or_else(|| read(&hook).into()))
     }
@@ -60,7 +61,7 @@ fn read(hook: &Hook) -> Event {
 }
 
 /// Names the common events by their shape, for a saved payload sent without its headers.
-fn guess_event(body: &Json) -> &'static str {
+fn guess_event(body: Json) -> &'static str {
     const SHAPES: [(&str, &[&str]); 9] = [
         ("issue_comment", &["comment", "issue"]),
         ("pull_request_review_comment", &["comment", "pull_request"]),

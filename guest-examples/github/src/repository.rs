@@ -34,7 +34,7 @@ const BY_INSIDERS: &[(&str, &[&str], &str)] = &[
     ("team_add", &["/team/name"], "/team/html_url"),
 ];
 
-pub fn push_of<'j, 'a>(hook: &Hook<'j, 'a>) -> Push<'j, 'a> {
+pub fn push_of<'a>(hook: &Hook<'a>) -> Push<'a> {
     Push {
         body: hook.body,
         forced: hook.at("/forced").is_true(),
@@ -43,7 +43,7 @@ pub fn push_of<'j, 'a>(hook: &Hook<'j, 'a>) -> Push<'j, 'a> {
 }
 
 pub fn push(hook: &Hook) -> Event {
-    let by_pusher = |commit: &Json| match commit.at("/author/username") {
+    let by_pusher = |commit: Json| match commit.at("/author/username") {
         login if login.exists() => same(login, hook.at("/sender/login")),
         _ => same(commit.at("/author/email"), hook.at("/pusher/email")),
     };

@@ -6,7 +6,7 @@ use support::Prose;
 use crate::hook::Hook;
 
 /// The first line of an alert. Its topic lets a fix replace a report that is still waiting.
-fn start(hook: &Hook, noun: &str, severity: &Json) -> Event {
+fn start(hook: &Hook, noun: &str, severity: Json) -> Event {
     let number = hook.body.first(&["/alert/number", "/alert/id"]);
     let topic = number.text().map(|number| {
         let repository = hook.at("/repository/id");
@@ -58,7 +58,7 @@ pub fn code(hook: &Hook) -> Event {
 /// Names the kind of secret, and never the secret.
 pub fn secret(hook: &Hook) -> Event {
     let alert = hook.at("/alert");
-    start(hook, "Secret scanning alert", &Json::default())
+    start(hook, "Secret scanning alert", Json::default())
         .line("", alert.first(&["/secret_type_display_name", "/secret_type"]))
         .part(", ", alert.at("/resolution"))
         .link("", alert.at("/html_url"))

@@ -11,24 +11,24 @@ const HUNK_LINES: usize = 12;
 const HUNK_BYTES: usize = 4000;
 
 /// The issue, pull request or discussion in which an event happens.
-struct Thread<'j, 'a> {
+struct Thread<'a> {
     noun: &'static str,
-    post: &'j Json<'a>,
+    post: Json<'a>,
+    number: Json<'a>,
     trusted: bool,
 }
 
-impl<'j, 'a> Thread<'j, 'a> {
-    fn of(hook: &Hook<'j, 'a>) -> Self {
-        let post = hook.body.first(&["/pull_request", "/issue", "/discussion"]);
-        let noun = if hook.at("/discussion").exists() {
-            "Discussion"
-        } else if hook.at("/pull_request").exists() || post.at("/pull_request").exists() {
-            "PR"
+impl<'a> Thread<'a> {
+    fn of(hook: &Hook<'a>) -> Self {
+        let (pull, issue) = (hook.at("/pull_request"), hook.at("/issue"));
+        let (noun, post) = if pull.exists() {
+            ("PR", pull)
+        } else if issue.exists() {
+            (if issue.at("/pull_request").exists() { "PR" } else { "Issue" }, issue)
         } else {
-            "Issue"
+            ("Discussion", hook.at("/discussion"))
         };
-        let trusted = hook.trusts_author(post);
-        Self { noun, post, trusted }
+        Self { noun, post, number: post.at("/number"), trusted: hook.trusts_author(post) }
     }
 
     /// Continues the line with `PR #7 opened: Its title`.
@@ -36,15 +36,14 @@ impl<'j, 'a> Thread<'j, 'a> {
         if !self.post.exists() {
             return event;
         }
-        let number = self.post.at("/number");
-        let event = event.part(lead, self.noun).part(" #", number);
-        let event = event.part(" ", verb).meta("number", number);
+        let event = event.part(lead, self.noun).part(" #", self.number);
+        let event = event.part(" ", verb).meta("number", self.number);
         if self.trusted { event.part(": ", self.post.at("/title")) } else { event.part(" ", TEXT_LEFT_OUT) }
     }
 
     /// Discussions take replies only through GraphQL, for which there is no target.
     fn target(&self) -> Option<Target> {
-        let number = self.post.at("/number").text()?;
+        let number = self.number.text()?;
         (self.noun != "Discussion").then(|| Target::new("issue").param("number", number))
     }
 }
@@ -112,7 +111,7 @@ fn takes_triage_access(hook: &Hook) -> bool {
 }
 
 /// Words what comments and reviews share. `details` adds what stands between title and URL.
-fn remark(hook: &Hook, post: &Json, lead: &str, details: impl FnOnce(Event) -> Event) -> Event {
+fn remark(hook: &Hook, post: Json, lead: &str, details: impl FnOnce(&Thread, Event) -> Event) -> Event {
     if !hook.trusts_author(post) {
         return hook.stranger(post.at("/user"));
     }
@@ -120,18 +119,19 @@ fn remark(hook: &Hook, post: &Json, lead: &str, details: impl FnOnce(Event) -> E
     let is_new = matches!(hook.kind.action.as_str(), "created" | "submitted");
     let event = hook.start(by_author).part("", lead).part(" ", (!is_new).then(|| hook.action()));
     let withdrawn = matches!(hook.kind.action.as_str(), "deleted" | "dismissed");
-    details(Thread::of(hook).name(" on ", "", event))
+    let thread = Thread::of(hook);
+    details(&thread, thread.name(" on ", "", event))
         .link("", post.at("/html_url"))
         .words("", (!withdrawn).then(|| post.at("/body")))
 }
 
 pub fn comment(hook: &Hook) -> Event {
     let comment = hook.at("/comment");
-    remark(hook, comment, "Comment", |event| {
-        let target = Thread::of(hook).target();
+    remark(hook, comment, "Comment", |thread, event| {
+        let target = thread.target();
         let can_react = target.is_some() && hook.kind.action != "deleted";
         // A fork's commits can be commented on through the repository that it came from.
-        let path = hook.is_private().then(|| comment.at("/path"));
+        let path = comment.at("/path").text().filter(|_| hook.is_private());
         event
             .part(" on commit ", short_sha(comment.at("/commit_id")))
             .line("File: ", path)
@@ -143,19 +143,19 @@ pub fn comment(hook: &Hook) -> Event {
 
 pub fn review(hook: &Hook) -> Event {
     let review = hook.at("/review");
-    remark(hook, review, "Review", |event| {
+    remark(hook, review, "Review", |thread, event| {
         let state = review.at("/state").str().to_ascii_lowercase();
         with_branch(hook, event)
             .line("", state.replace('_', " "))
             .part(" at ", short_sha(review.at("/commit_id")))
             .meta("state", state)
-            .reply_to(Thread::of(hook).target())
+            .reply_to(thread.target())
     })
 }
 
 pub fn review_comment(hook: &Hook) -> Event {
     let comment = hook.at("/comment");
-    remark(hook, comment, "Review comment", |event| {
+    remark(hook, comment, "Review comment", |_, event| {
         let exists = hook.kind.action != "deleted";
         let with_code = exists && hook.trusts_head(hook.at("/pull_request"));
         let hunk = with_code.then(|| comment.at("/diff_hunk").str());
@@ -188,7 +188,7 @@ fn with_branch(hook: &Hook, event: Event) -> Event {
 }
 
 /// Adds the file and lines of a review comment.
-fn locate(hook: &Hook, comment: &Json, event: Event) -> Event {
+fn locate(hook: &Hook, comment: Json, event: Event) -> Event {
     let path = match hook.trusts_head(hook.at("/pull_request")) {
         true => comment.at("/path").str(),
         false => "(file name and diff from a fork left out)".into(),
@@ -201,7 +201,7 @@ fn locate(hook: &Hook, comment: &Json, event: Event) -> Event {
 }
 
 /// GitHub takes a reply only to the first comment of a thread.
-fn review_target(hook: &Hook, comment: &Json) -> Option<Target> {
+fn review_target(hook: &Hook, comment: Json) -> Option<Target> {
     let number = hook.at("/pull_request/number").text()?;
     let first = comment.first(&["/in_reply_to_id", "/id"]).text()?;
     Some(Target::new("review").param("number", number).param("comment", first))

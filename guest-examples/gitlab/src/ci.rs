@@ -21,7 +21,7 @@ pub fn pipeline(hook: &Hook) -> Event {
     let headline = Headline {
         noun: "Pipeline",
         // Projects often name their pipelines after the commit or the merge request.
-        name: &Json::default(),
+        name: Json::default(),
         result: pipeline.at("/status"),
         branch: pipeline.at("/ref"),
         sha: pipeline.at("/sha"),
@@ -85,7 +85,7 @@ pub fn deployment(hook: &Hook) -> Event {
         .link("", hook.at("/deployable_url"))
 }
 
-fn page(hook: &Hook, section: &str, id: &Json) -> Option<String> {
+fn page(hook: &Hook, section: &str, id: Json) -> Option<String> {
     let home = hook.body.first(&["/project/web_url", "/repository/homepage"]);
     Some(format!("{}/-/{section}/{}", home.text()?, id.text()?))
 }

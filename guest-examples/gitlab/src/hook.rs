@@ -6,29 +6,29 @@ use support::{Kind, forge};
 const ACTIONS: [&str; 5] =
     ["/object_attributes/action", "/object_attributes/status", "/build_status", "/status", "/action"];
 
-pub struct Hook<'j, 'a> {
+pub struct Hook<'a> {
     pub kind: Kind,
-    pub body: &'j Json<'a>,
-    request: &'j Request,
+    pub body: Json<'a>,
+    request: &'a Request,
 }
 
-impl<'j, 'a> Hook<'j, 'a> {
-    pub fn new(request: &'j Request, body: &'j Json<'a>) -> Self {
+impl<'a> Hook<'a> {
+    pub fn new(request: &'a Request, body: Json<'a>) -> Self {
         let event = body.first(&["/object_kind", "/event_name"]);
         let kind = Kind::new(&event.str(), &body.first(&ACTIONS).str());
         Self { kind, body, request }
     }
 
-    pub fn at(&self, pointer: &str) -> &'j Json<'a> {
+    pub fn at(&self, pointer: &str) -> Json<'a> {
         self.body.at(pointer)
     }
 
-    pub fn attributes(&self) -> &'j Json<'a> {
+    pub fn attributes(&self) -> Json<'a> {
         self.at("/object_attributes")
     }
 
     /// The id of whoever caused the event. Older payloads give it only as the author of what is new.
-    pub fn actor(&self) -> &'j Json<'a> {
+    pub fn actor(&self) -> Json<'a> {
         self.body.first(match self.kind.pair() {
             ("push" | "tag_push", _) => &["/user_id"][..],
             ("note", _) | (_, "open") => &["/user/id", "/object_attributes/author_id"],
@@ -46,7 +46,7 @@ impl<'j, 'a> Hook<'j, 'a> {
             .sender(self.actor(), self.trusts_actor().then_some(name))
     }
 
-    pub fn stranger(&self, id: &Json) -> Event {
+    pub fn stranger(&self, id: Json) -> Event {
         forge::stranger(&self.kind, id, "listed, nor a member of a private project")
     }
 
@@ -55,7 +55,7 @@ impl<'j, 'a> Hook<'j, 'a> {
         self.body.first(&levels).is("0")
     }
 
-    pub fn trusts(&self, id: &Json) -> bool {
+    pub fn trusts(&self, id: Json) -> bool {
         // Service Desk turns anyone's email into an issue or a note, in a private project too.
         let by_email = self.at("/user/username").str().starts_with("support-bot");
         self.is_private() && !by_email || self.request.is_listed(&id.str())

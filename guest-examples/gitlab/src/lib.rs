@@ -19,8 +19,9 @@ impl Handler for GitLab {
     type Settings = Settings;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
-        let body = request.json()?;
-        let hook = Hook::new(&request, &body);
+        let document = request.json()?;
+        let body = document.root();
+        let hook = Hook::new(&request, body);
         let refusal = settings.events.refuses(&hook.kind, wanted(&hook));
         Ok(refusal.unwrap_or_else(|| read(&hook).into()))
     }
@@ -58,7 +59,7 @@ fn read(hook: &Hook) -> Event {
     }
 }
 
-fn push_of<'j, 'a>(hook: &Hook<'j, 'a>) -> Push<'j, 'a> {
+fn push_of<'a>(hook: &Hook<'a>) -> Push<'a> {
     Push { body: hook.body, forced: false, default_branch: hook.at("/project/default_branch") }
 }
 
@@ -67,7 +68,7 @@ fn push(hook: &Hook) -> Event {
     if !hook.trusts_actor() {
         return hook.stranger(hook.actor());
     }
-    let by_pusher = |commit: &Json| {
+    let by_pusher = |commit: Json| {
         same(commit.at("/author/email"), hook.at("/user_email"))
             || same(commit.at("/author/name"), hook.at("/user_name"))
     };

@@ -7,14 +7,14 @@ use support::{Prose, joined, same};
 use crate::hook::Hook;
 
 /// An issue or a merge request.
-struct Thread<'j, 'a> {
-    post: &'j Json<'a>,
+struct Thread<'a> {
+    post: Json<'a>,
     is_merge_request: bool,
     trusted: bool,
 }
 
-impl<'j, 'a> Thread<'j, 'a> {
-    fn new(hook: &Hook, post: &'j Json<'a>, is_merge_request: bool) -> Self {
+impl<'a> Thread<'a> {
+    fn new(hook: &Hook, post: Json<'a>, is_merge_request: bool) -> Self {
         let by_email = post.at("/type").is("Ticket");
         let trusted = !by_email && hook.trusts(post.at("/author_id"));
         Self { post, is_merge_request, trusted }
@@ -26,7 +26,7 @@ impl<'j, 'a> Thread<'j, 'a> {
         self.trusted || same(post.at("/source_project_id"), post.at("/target_project_id"))
     }
 
-    fn branch(&self) -> Option<&'j Json<'a>> {
+    fn branch(&self) -> Option<Json<'a>> {
         self.trusts_source().then(|| self.post.at("/source_branch"))
     }
 
@@ -42,7 +42,7 @@ impl<'j, 'a> Thread<'j, 'a> {
         }
     }
 
-    fn target(&self, discussion: &Json) -> Option<Target> {
+    fn target(&self, discussion: Json) -> Option<Target> {
         let kind = match (self.is_merge_request, discussion.str().is_empty()) {
             (false, true) => "issue",
             (false, false) => "issue_discussion",
@@ -86,7 +86,7 @@ pub fn change(hook: &Hook) -> Event {
         .line("Labels: ", joined(labels))
         .link("", post.at("/url"))
         .words("", (thread.trusted && with_body).then(|| post.at("/description")))
-        .reply_to(thread.target(&Json::default()))
+        .reply_to(thread.target(Json::default()))
 }
 
 pub fn note(hook: &Hook) -> Event {

@@ -11,7 +11,8 @@ impl Handler for Sentry {
     type Settings = Settings;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
-        let body = request.json()?;
+        let document = request.json()?;
+        let body = document.root();
         let (data, action) = (body.at("/data"), body.at("/action").str());
         let resource = request.header("sentry-hook-resource");
         let resource = resource.unwrap_or_else(|| guess_resource(data));
@@ -46,19 +47,19 @@ impl Handler for Sentry {
 sluice_guest::export!(Sentry);
 
 /// Names the resource by its shape, for a saved payload sent without its headers.
-fn guess_resource(data: &Json) -> &'static str {
+fn guess_resource(data: Json) -> &'static str {
     let resources = ["issue", "error", "metric_alert", "comment", "installation"];
     let named = resources.into_iter().find(|name| data.get(name).exists());
     named.unwrap_or(if data.at("/event").exists() { "event_alert" } else { "" })
 }
 
 /// Keeps all about one subject in one conversation. Only news of its state may replace other news.
-fn about(event: Event, noun: &str, id: &Json, is_state: bool) -> Event {
+fn about(event: Event, noun: &str, id: Json, is_state: bool) -> Event {
     let key = id.text().map(|id| format!("{noun}:{id}"));
     event.topic(key.as_ref().filter(|_| is_state)).reply_to(Target::new("http").param("conversation", key))
 }
 
-fn issue(issue: &Json, action: &str, event: Event) -> Event {
+fn issue(issue: Json, action: &str, event: Event) -> Event {
     about(event, "issue", issue.at("/id"), action != "assigned")
         .meta("project", issue.at("/project/slug"))
         .meta("severity", issue.at("/level"))
@@ -75,7 +76,7 @@ fn issue(issue: &Json, action: &str, event: Event) -> Event {
 }
 
 /// One occurrence of an error. Its request, user and variables may be private, and are left out.
-fn error(data: &Json, event: Event) -> Event {
+fn error(data: Json, event: Event) -> Event {
     let error = data.first(&["/event", "/error"]);
     let tag = |name| {
         let mut tags = error.at("/tags").items();
@@ -95,9 +96,9 @@ fn error(data: &Json, event: Event) -> Event {
     // Both the exceptions and their frames come oldest first.
     let exception = error.at("/exception/values").items().next_back();
     let frames = exception.unwrap_or(error).at("/stacktrace/frames").items();
-    let in_app = |frame: &Json| frame.at("/in_app").is_true();
+    let in_app = |frame: Json| frame.at("/in_app").is_true();
     let any_in_app = frames.clone().any(in_app);
-    let frames = frames.rev().filter(|frame| !any_in_app || in_app(frame));
+    let frames = frames.rev().filter(|&frame| !any_in_app || in_app(frame));
     for frame in frames.take(FRAMES_SHOWN) {
         event = event
             .line("  at ", frame.first(&["/filename", "/abs_path", "/module"]).text().unwrap_or("?".into()))
@@ -108,7 +109,7 @@ fn error(data: &Json, event: Event) -> Event {
     event.link("", error.at("/web_url"))
 }
 
-fn metric_alert(data: &Json, action: &str, event: Event) -> Event {
+fn metric_alert(data: Json, action: &str, event: Event) -> Event {
     let alert = data.at("/metric_alert");
     let rule = alert.at("/alert_rule");
     about(event, "metric_alert", alert.first(&["/alert_rule/id", "/id"]), true)
@@ -122,7 +123,7 @@ fn metric_alert(data: &Json, action: &str, event: Event) -> Event {
         .link("", data.at("/web_url"))
 }
 
-fn comment(data: &Json, action: &str, event: Event) -> Event {
+fn comment(data: Json, action: &str, event: Event) -> Event {
     about(event, "issue", data.at("/issue_id"), false)
         .meta("project", data.at("/project_slug"))
         .part("", "Comment")

@@ -9,7 +9,7 @@ use crate::{Settings, target};
 /// A form holds at most this many blocks.
 const INPUTS_SHOWN: usize = 100;
 
-pub fn read(request: &Request, body: &Json, settings: &Settings) -> Outcome {
+pub fn read(request: &Request, body: Json, settings: &Settings) -> Outcome {
     let command = body.at("/command").str();
     let kind = match command.strip_prefix('/') {
         Some(name) => Kind::new("slash_command", name),
@@ -57,7 +57,7 @@ pub fn read(request: &Request, body: &Json, settings: &Settings) -> Outcome {
 }
 
 /// Adds a line for a control, with what was typed or chosen in it.
-fn input(event: Event, name: &str, state: &Json) -> Event {
+fn input(event: Event, name: &str, state: Json) -> Event {
     // Each kind of control names its field differently: `selected_option`, `selected_users`, ...
     let mut fields = state.entries();
     let chosen = fields.find(|(key, _)| key == "value" || key.starts_with("selected_"));

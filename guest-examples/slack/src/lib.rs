@@ -20,10 +20,11 @@ impl Handler for Slack {
     type Settings = Settings;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
-        let body = request.json()?;
+        let document = request.json()?;
+        let body = document.root();
         Ok(match body.at("/event").is_object() {
-            true => callback(&request, &body, settings),
-            false => interaction::read(&request, &body, settings),
+            true => callback(&request, body, settings),
+            false => interaction::read(&request, body, settings),
         })
     }
 
@@ -34,7 +35,7 @@ impl Handler for Slack {
 
 sluice_guest::export!(Slack);
 
-fn callback(request: &Request, body: &Json, settings: &Settings) -> Outcome {
+fn callback(request: &Request, body: Json, settings: &Settings) -> Outcome {
     let inner = body.at("/event");
     let kind = Kind::new(&inner.at("/type").str(), &inner.at("/subtype").str());
     let bot = bot_user(body);
@@ -76,18 +77,18 @@ fn callback(request: &Request, body: &Json, settings: &Settings) -> Outcome {
         .into()
 }
 
-fn bot_user<'j, 'a>(body: &'j Json<'a>) -> Option<&'j Json<'a>> {
+fn bot_user<'a>(body: Json<'a>) -> Option<Json<'a>> {
     let mut grants = body.at("/authorizations").items();
     let grant = grants.find(|grant| grant.at("/is_bot").is_true());
     grant.map(|grant| grant.at("/user_id"))
 }
 
-fn is_direct(channel: &Json) -> bool {
+fn is_direct(channel: Json) -> bool {
     channel.str().starts_with('D')
 }
 
 /// A reply stays in its thread. Otherwise it starts one, except in a direct message.
-fn target(channel: &Json, thread: &Json, message: &Json) -> Option<Target> {
+fn target(channel: Json, thread: Json, message: Json) -> Option<Target> {
     let thread = thread.text().or(message.text().filter(|_| !is_direct(channel)));
     channel.text().map(|_| Target::new("channel").param("thread", thread))
 }

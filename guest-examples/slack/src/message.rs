@@ -9,13 +9,13 @@ use support::chat::{LEFT_OUT, may_quote};
 /// Slack itself allows fewer.
 const ATTACHMENTS_SHOWN: usize = 20;
 
-pub struct Message<'j, 'a> {
-    pub inner: &'j Json<'a>,
+pub struct Message<'a> {
+    pub inner: Json<'a>,
     /// The bot's own user id.
     pub bot: Option<Cow<'a, str>>,
 }
 
-impl Message<'_, '_> {
+impl Message<'_> {
     pub fn addresses_bot(&self) -> bool {
         let inner = self.inner;
         inner.at("/type").is("app_mention")
@@ -54,7 +54,7 @@ impl Message<'_, '_> {
 }
 
 /// The text of `message`, if Claude may read what its author wrote.
-pub fn quote(request: &Request, sender: &Json, author: &Json, message: &Json) -> String {
+pub fn quote(request: &Request, sender: Json, author: Json, message: Json) -> String {
     match may_quote(request, sender, author) {
         true => unescape(&message.at("/text").str()),
         false => LEFT_OUT.into(),

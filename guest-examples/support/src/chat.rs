@@ -6,7 +6,7 @@ use sluice_guest::{Json, Outcome, Request};
 pub const LEFT_OUT: &str = "(left out: its author is not a listed sender)";
 
 /// Whether Claude may read what `author` wrote, when `sender` quotes or forwards it.
-pub fn may_quote(request: &Request, sender: &Json, author: &Json) -> bool {
+pub fn may_quote(request: &Request, sender: Json, author: Json) -> bool {
     crate::same(sender, author) || request.is_listed(&author.str())
 }
 

@@ -11,7 +11,7 @@ const COMMITS_SHOWN: usize = 10;
 
 /// An event that [`authorize`] denies. It holds none of the stranger's words. Denied rather than
 /// ignored, the request keeps its replay key, so it can be sent again once the person is listed.
-pub fn stranger(kind: &Kind, id: &Json, who_is_trusted: &str) -> Event {
+pub fn stranger(kind: &Kind, id: Json, who_is_trusted: &str) -> Event {
     let reason = match id.text() {
         Some(id) => format!("user {id} is not {who_is_trusted}: add \"{id}\" to the route's `allow`"),
         None => "the payload has no user id to look for in the route's `allow`".into(),
@@ -25,28 +25,28 @@ pub fn authorize(event: &Event) -> Decision {
 }
 
 /// Enough of a commit id for `git` to find it.
-pub fn short_sha(sha: &Json) -> String {
+pub fn short_sha(sha: Json) -> String {
     sha.str().chars().take(10).collect()
 }
 
 /// The first line of a commit's message.
-pub fn subject(commit: &Json) -> String {
+pub fn subject(commit: Json) -> String {
     let message = commit.at("/message").str();
     message.lines().next().unwrap_or_default().into()
 }
 
 /// The first line of an event from CI.
-pub struct Headline<'j, 'a> {
+pub struct Headline<'a> {
     pub noun: &'static str,
-    pub name: &'j Json<'a>,
-    pub result: &'j Json<'a>,
-    pub branch: &'j Json<'a>,
-    pub sha: &'j Json<'a>,
+    pub name: Json<'a>,
+    pub result: Json<'a>,
+    pub branch: Json<'a>,
+    pub sha: Json<'a>,
     /// Whether the code that ran is known to be an insider's.
     pub own: bool,
 }
 
-impl Headline<'_, '_> {
+impl Headline<'_> {
     pub fn write(&self, event: Event) -> Event {
         let branch = self.own.then_some(self.branch);
         event
@@ -62,13 +62,13 @@ impl Headline<'_, '_> {
 }
 
 /// A push, in the fields that both platforms give it.
-pub struct Push<'j, 'a> {
-    pub body: &'j Json<'a>,
+pub struct Push<'a> {
+    pub body: Json<'a>,
     pub forced: bool,
-    pub default_branch: &'j Json<'a>,
+    pub default_branch: Json<'a>,
 }
 
-impl Push<'_, '_> {
+impl Push<'_> {
     pub fn is_to_default_branch(&self) -> bool {
         let name = self.body.at("/ref").str();
         name.strip_prefix("refs/heads/")
@@ -78,7 +78,7 @@ impl Push<'_, '_> {
     /// Words the push. Pushing takes write access, but writing a commit does not: a merge brings
     /// in a stranger's messages, and its own message quotes their branch and title. So outside a
     /// private repository, a subject is shown only for a plain commit that `by_pusher` accepts.
-    pub fn describe(&self, event: Event, private: bool, by_pusher: impl Fn(&Json) -> bool) -> Event {
+    pub fn describe(&self, event: Event, private: bool, by_pusher: impl Fn(Json) -> bool) -> Event {
         let full_name = self.body.at("/ref").str();
         let tag = full_name.strip_prefix("refs/tags/");
         let name = tag.or(full_name.strip_prefix("refs/heads/"));

@@ -13,6 +13,6 @@ pub use prose::{Prose, clip, joined};
 use sluice_guest::Json;
 
 /// Whether two ids are present and equal, be they numbers or strings.
-pub fn same(a: &Json, b: &Json) -> bool {
+pub fn same(a: Json, b: Json) -> bool {
     a.text().is_some_and(|a| !a.is_empty() && b.is(&a))
 }

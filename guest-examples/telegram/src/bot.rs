@@ -22,11 +22,11 @@ impl<'r> Bot<'r> {
         self.name.is_some()
     }
 
-    pub fn is(&self, user: &Json) -> bool {
+    pub fn is(&self, user: Json) -> bool {
         self.id.is_some_and(|id| user.at("/id").is(id)) || self.is_named(&user.at("/username").str())
     }
 
-    pub fn is_addressed_by(&self, message: &Json) -> bool {
+    pub fn is_addressed_by(&self, message: Json) -> bool {
         let mut entities = message.first(&["/entities", "/caption_entities"]).items();
         self.is_mentioned_in(&text(message).str())
             || replied_to(message).is_some_and(|earlier| self.is(earlier.at("/from")))

@@ -23,7 +23,8 @@ impl Handler for Telegram {
     type Settings = Settings;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
-        let body = request.json()?;
+        let document = request.json()?;
+        let body = document.root();
         // Beside its id, an update has one member, which is named after its kind.
         let Some((name, update)) = body.entries().find(|(_, member)| member.is_object()) else {
             return Ok(Outcome::ignored("the update is empty"));
@@ -38,7 +39,7 @@ impl Handler for Telegram {
 
 sluice_guest::export!(Telegram);
 
-fn read(request: &Request, kind: Kind, update: &Json, settings: &Settings) -> Outcome {
+fn read(request: &Request, kind: Kind, update: Json, settings: &Settings) -> Outcome {
     let person = update.first(&["/from", "/user"]);
     // With `sender_chat`, `from` is a stand-in that every anonymous admin and channel shares.
     if update.at("/sender_chat").exists() || kind.event.ends_with("channel_post") || !person.at("/id").exists() {
@@ -78,7 +79,7 @@ fn read(request: &Request, kind: Kind, update: &Json, settings: &Settings) -> Ou
 }
 
 /// A line for an update that holds no message of the person's.
-fn notice(kind: &Kind, update: &Json, event: Event) -> Event {
+fn notice(kind: &Kind, update: Json, event: Event) -> Event {
     const ENVELOPE: [&str; 7] =
         ["message_id", "message_thread_id", "from", "chat", "date", "is_topic_message", "reply_to_message"];
     match kind.event.as_str() {
@@ -100,7 +101,7 @@ fn notice(kind: &Kind, update: &Json, event: Event) -> Event {
 }
 
 /// Plain replies have a `message_thread_id` too, but Telegram accepts only a forum topic's.
-fn target(message: &Json) -> Option<Target> {
+fn target(message: Json) -> Option<Target> {
     let in_topic = message.at("/is_topic_message").is_true();
     let thread = in_topic.then(|| message.at("/message_thread_id"));
     message.at("/chat/id").exists().then(|| Target::new("chat").param("thread", thread))

@@ -27,30 +27,30 @@ const ATTACHMENTS: &[(&str, &[&str])] = &[
     ("voice", &[]),
 ];
 
-pub fn text<'j, 'a>(message: &'j Json<'a>) -> &'j Json<'a> {
+pub fn text<'a>(message: Json<'a>) -> Json<'a> {
     message.first(&["/text", "/caption"])
 }
 
-fn attachment(message: &Json) -> Option<&'static (&'static str, &'static [&'static str])> {
+fn attachment(message: Json) -> Option<&'static (&'static str, &'static [&'static str])> {
     ATTACHMENTS.iter().find(|(kind, _)| message.get(kind).exists())
 }
 
-pub fn has_content(message: &Json) -> bool {
+pub fn has_content(message: Json) -> bool {
     text(message).text().is_some() || attachment(message).is_some()
 }
 
 /// Every message in a forum topic counts as a reply to the topic's creation, which is no reply.
-pub fn replied_to<'j, 'a>(message: &'j Json<'a>) -> Option<&'j Json<'a>> {
+pub fn replied_to<'a>(message: Json<'a>) -> Option<Json<'a>> {
     let earlier = message.at("/reply_to_message");
     (earlier.exists() && !earlier.at("/forum_topic_created").exists()).then_some(earlier)
 }
 
-fn is_forwarded(message: &Json) -> bool {
+fn is_forwarded(message: Json) -> bool {
     message.first(&["/forward_origin", "/forward_date"]).exists()
 }
 
 /// The user who wrote a message's words. There is none for a channel or a hidden user.
-fn author<'j, 'a>(message: &'j Json<'a>) -> Option<&'j Json<'a>> {
+fn author<'a>(message: Json<'a>) -> Option<Json<'a>> {
     let user = if message.at("/via_bot").exists() {
         message.at("/via_bot")
     } else if is_forwarded(message) {
@@ -61,10 +61,10 @@ fn author<'j, 'a>(message: &'j Json<'a>) -> Option<&'j Json<'a>> {
     (user.exists() && !message.at("/sender_chat").exists()).then_some(user)
 }
 
-pub fn describe(request: &Request, bot: &Bot, message: &Json, mut event: Event) -> Event {
+pub fn describe(request: &Request, bot: &Bot, message: Json, mut event: Event) -> Event {
     let sender = message.at("/from/id");
     let readable =
-        |message: &Json| author(message).is_some_and(|user| bot.is(user) || may_quote(request, sender, user.at("/id")));
+        |message: Json| author(message).is_some_and(|user| bot.is(user) || may_quote(request, sender, user.at("/id")));
 
     if let Some(earlier) = replied_to(message) {
         // The only bot in a private chat is this one, even if its name is not known.

@@ -1,74 +1,31 @@
-//! Finds where the members of one container begin and end.
-//!
-//! The container itself is held to JSON's grammar. Of those nested in it, only that their strings
-//! and brackets close is checked here; the rest is checked if they are opened in turn.
+//! Passing over JSON text, many bytes at a time.
 
 use wide::u8x16;
 
 /// Where a scan ended: after the thing scanned, or at the byte that is not JSON.
 type Scanned = Result<usize, usize>;
 
-/// Calls `found` with the key (empty in an array) and the text of each member of the value in
-/// `text`; a scalar has none. Says whether any key has an escape, or where the JSON goes wrong.
-pub fn members<'a>(text: &'a str, mut found: impl FnMut(&'a str, &'a str)) -> Result<bool, usize> {
-    let bytes = text.as_bytes();
-    let expect = |at: usize, byte: u8| match bytes.get(at) {
-        Some(&here) if here == byte => Ok(skip_space(bytes, at + 1)),
-        _ => Err(at),
-    };
-    let mut escaped_keys = false;
-    let mut at = skip_space(bytes, 0);
-
-    if let Some(&open @ (b'{' | b'[')) = bytes.get(at) {
-        let close = if open == b'{' { b'}' } else { b']' };
-        at = expect(at, open)?;
-        let mut more = bytes.get(at) != Some(&close);
-        while more {
-            let mut key = "";
-            if open == b'{' {
-                if bytes.get(at) != Some(&b'"') {
-                    return Err(at);
-                }
-                let end = skip_string(bytes, at, &mut escaped_keys)?;
-                key = &text[at + 1..end - 1];
-                at = expect(skip_space(bytes, end), b':')?;
-            }
-            let end = skip_value(bytes, at)?;
-            found(key, &text[at..end]);
-            at = skip_space(bytes, end);
-            more = bytes.get(at) == Some(&b',');
-            if more {
-                at = skip_space(bytes, at + 1);
-            }
-        }
-        at = expect(at, close)?;
-    } else {
-        at = skip_space(bytes, skip_value(bytes, at)?);
-    }
-    if at == bytes.len() { Ok(escaped_keys) } else { Err(at) }
+#[inline(always)]
+pub fn skip_space(bytes: &[u8], at: usize) -> usize {
+    // This comparison alone settles it in minified text.
+    if bytes.get(at).is_some_and(|&byte| byte > b' ') { at } else { skip_long_space(bytes, at) }
 }
 
-#[inline(always)]
-fn skip_space(bytes: &[u8], mut at: usize) -> usize {
-    // The first comparison alone settles it in minified text.
-    while bytes.get(at).is_some_and(|&byte| byte <= b' ' && b" \n\r\t".contains(&byte)) {
-        at += 1;
-    }
-    at
+#[inline(never)]
+fn skip_long_space(bytes: &[u8], at: usize) -> usize {
+    at + bytes.iter().skip(at).take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t')).count()
 }
 
-#[inline(always)]
-fn skip_value(bytes: &[u8], at: usize) -> Scanned {
+#[inline(never)]
+pub fn skip_scalar(bytes: &[u8], at: usize) -> Scanned {
     match &bytes[at..] {
-        [b'"', ..] => skip_string(bytes, at, &mut false),
-        [b'{' | b'[', ..] => skip_container(bytes, at),
+        [b'"', ..] => skip_string(bytes, at),
         [b'n', b'u', b'l', b'l', ..] | [b't', b'r', b'u', b'e', ..] => Ok(at + 4),
         [b'f', b'a', b'l', b's', b'e', ..] => Ok(at + 5),
         _ => skip_number(bytes, at),
     }
 }
 
-#[inline(never)]
 fn skip_number(bytes: &[u8], mut at: usize) -> Scanned {
     let is = |at: usize, set: &[u8]| bytes.get(at).is_some_and(|byte| set.contains(byte));
     let digits = |at: usize| match bytes[at..].iter().take_while(|b| b.is_ascii_digit()).count() {
@@ -87,7 +44,10 @@ fn skip_number(bytes: &[u8], mut at: usize) -> Scanned {
 }
 
 #[inline(always)]
-fn skip_string(bytes: &[u8], quote: usize, escaped: &mut bool) -> Scanned {
+pub fn skip_string(bytes: &[u8], quote: usize) -> Scanned {
+    if bytes.get(quote) != Some(&b'"') {
+        return Err(quote);
+    }
     let mut at = quote + 1;
     while let Some(&lane) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
         let lane = u8x16::from_array(lane);
@@ -100,67 +60,80 @@ fn skip_string(bytes: &[u8], quote: usize, escaped: &mut bool) -> Scanned {
         if bytes[at] == b'"' {
             return Ok(at + 1);
         }
-        *escaped = true;
         at += 2;
     }
     loop {
         match bytes.get(at).ok_or(bytes.len())? {
             b'"' => return Ok(at + 1),
-            b'\\' => (*escaped, at) = (true, at + 2),
+            b'\\' => at += 2,
             _ => at += 1,
         }
     }
 }
 
-/// Passes over 64 bytes at a time, as bit masks, and looks only at the brackets outside strings.
-#[inline(never)]
-fn skip_container(bytes: &[u8], mut at: usize) -> Scanned {
-    let mut depth = 0_usize;
-    // Carried from block to block: all ones inside a string, and 1 after a live backslash.
-    let (mut in_string, mut escape) = (0_u64, 0_u64);
-    while at < bytes.len() {
-        let block: [u8; 64] = load(&bytes[at..]);
-        let (lanes, _) = block.as_chunks::<16>();
-        let lanes = [0, 1, 2, 3].map(|lane| u8x16::from_array(lanes[lane]));
-
-        let mut quotes = mask(lanes.map(|lane| equal(lane, b'"')));
-        let backslashes = lanes.map(|lane| equal(lane, b'\\'));
-        let [a, b, c, d] = backslashes;
-        if (a | b | c | d).to_bitmask() != 0 || escape != 0 {
-            quotes &= !escaped_bytes(mask(backslashes), &mut escape);
-        }
-        let strings = prefix_xor(quotes) ^ in_string;
-        in_string = (strings >> 63).wrapping_neg();
-
-        // Setting this bit turns `[` and `]` into `{` and `}`.
-        let folded = lanes.map(|lane| lane | u8x16::splat(0x20));
-        let mut brackets = !strings & mask(folded.map(|lane| equal(lane, b'{') | equal(lane, b'}')));
-        while brackets != 0 {
-            let position = at + brackets.trailing_zeros() as usize;
-            brackets &= brackets - 1;
-            depth = if bytes[position] | 0x20 == b'{' { depth + 1 } else { depth - 1 };
-            if depth == 0 {
-                return Ok(position + 1);
-            }
-        }
-        at += 64;
-    }
-    Err(bytes.len())
+/// The quotes among 64 bytes, a bit for each byte.
+#[derive(Clone, Copy, Default)]
+pub struct Quotes {
+    pub opening: u64,
+    pub closing: u64,
 }
 
-/// The first `N` bytes, with zeros after the end.
-#[inline(always)]
-fn load<const N: usize>(bytes: &[u8]) -> [u8; N] {
-    #[cold]
-    fn padded<const N: usize>(bytes: &[u8]) -> [u8; N] {
-        let mut block = [0; N];
-        block[..bytes.len()].copy_from_slice(bytes);
-        block
+/// Reads 64 bytes at a time, as bit masks. Calls `found` with the place of each bracket outside the
+/// strings, and of the closing quote of each string that has an escape.
+#[inline(never)]
+pub fn structure<E>(bytes: &[u8], mut found: impl FnMut(usize) -> Result<(), E>) -> Result<Vec<Quotes>, E> {
+    let (whole, rest) = bytes.as_chunks::<64>();
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    let mut all = vec![Quotes::default(); whole.len() + 2];
+    // Carried from block to block: all ones inside a string; whether a backslash escapes the first
+    // byte; and whether the string that is open has had an escape.
+    let (mut in_string, mut escape, mut had_escape) = (0_u64, false, false);
+    for (number, slot) in all[..=whole.len()].iter_mut().enumerate() {
+        let (lanes, _) = whole.get(number).unwrap_or(&last).as_chunks::<16>();
+        let lanes = [0, 1, 2, 3].map(|lane| u8x16::from_array(lanes[lane]));
+        // Setting this bit turns `[` and `]` into `{` and `}`.
+        let folded = lanes.map(|lane| lane | u8x16::splat(0x20));
+        let mut marks = mask(folded.map(|lane| equal(lane, b'{') | equal(lane, b'}')));
+        let mut quotes = mask(lanes.map(|lane| equal(lane, b'"')));
+        let backslashes @ [a, b, c, d] = lanes.map(|lane| equal(lane, b'\\'));
+
+        let strings;
+        if (a | b | c | d).to_bitmask() | u32::from(escape | had_escape) == 0 {
+            strings = prefix_xor(quotes) ^ in_string;
+            marks &= !strings;
+        } else {
+            let backslashes = mask(backslashes);
+            quotes &= !escaped_bytes(backslashes, &mut escape);
+            strings = prefix_xor(quotes) ^ in_string;
+            // Adding a bit to a string's run of ones carries it to the closing quote.
+            let ends;
+            (ends, had_escape) = strings.carrying_add(backslashes & strings, had_escape);
+            marks = (marks | ends) & !strings;
+        }
+        in_string = (strings >> 63).wrapping_neg();
+        *slot = Quotes { opening: quotes & strings, closing: quotes & !strings };
+        while marks != 0 {
+            found(number * 64 + marks.trailing_zeros() as usize)?;
+            marks &= marks - 1;
+        }
     }
-    match bytes.first_chunk() {
-        Some(block) => *block,
-        None => padded(bytes),
+    Ok(all)
+}
+
+/// The last opening quote in `start..end` that has a closing one `length` bytes on. That is below 63.
+#[inline(never)]
+pub fn last_string(quotes: &[Quotes], start: usize, end: usize, length: usize) -> Option<usize> {
+    let (first, mut wanted) = (start / 64, (1 << (end % 64)) - 1);
+    let mut blocks = &quotes[first..end / 64 + 2];
+    while let [.., this, next] = blocks {
+        let found = wanted & this.opening & (this.closing >> (length + 1) | next.closing << (63 - length));
+        if let Some(bit) = found.checked_ilog2() {
+            return Some((first + blocks.len() - 2) * 64 + bit as usize).filter(|&quote| quote >= start);
+        }
+        (blocks, wanted) = (&blocks[..blocks.len() - 1], u64::MAX);
     }
+    None
 }
 
 #[inline(always)]
@@ -174,17 +147,17 @@ fn mask(lanes: [u8x16; 4]) -> u64 {
     a | b << 16 | c << 32 | d << 48
 }
 
-/// The bytes that a backslash escapes. `carry` is 1 if the block before ended in such a backslash.
-fn escaped_bytes(backslashes: u64, carry: &mut u64) -> u64 {
-    let mut escaped = std::mem::take(carry);
-    let mut live = backslashes & !escaped;
-    while live != 0 {
-        let first = live & live.wrapping_neg();
-        escaped |= first << 1;
-        *carry = first >> 63;
-        live &= !(first | first << 1);
-    }
-    escaped
+/// The bytes that a backslash escapes, by simdjson's method. `carry` says so of the first byte, and
+/// then of the next block's.
+#[inline(always)]
+fn escaped_bytes(backslashes: u64, carry: &mut bool) -> u64 {
+    const EVEN: u64 = 0x5555_5555_5555_5555;
+    let live = backslashes & !u64::from(*carry);
+    let after_one = live << 1 | u64::from(*carry);
+    // Adding its first bit clears a run, so this leaves the runs that start on an even bit.
+    let even_runs;
+    (even_runs, *carry) = live.overflowing_add(live & !after_one & !EVEN);
+    (EVEN ^ even_runs << 1) & after_one
 }
 
 /// Sets each bit that has an odd number of set bits at or below it: from quotes, the strings.

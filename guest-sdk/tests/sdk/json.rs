@@ -1,8 +1,8 @@
-use sluice_guest::Json;
+use sluice_guest::Document;
 
 #[test]
 fn pointers_follow_rfc_6901() {
-    let json = Json::parse(r#" {"a/b":{"m~n":[10,20]},"":{"":1},"\u0061":2,"d":1,"d":3} "#).unwrap();
+    let json = Document::parse(r#" {"a/b":{"m~n":[10,20]},"":{"":1},"\u0061":2,"d":1,"d":3} "#).unwrap();
     for (pointer, raw) in [
         ("/a~1b/m~0n/1", "20"),
         ("//", "1"),
@@ -32,9 +32,9 @@ fn scalars_read_as_text() {
         ("[1]", None),
         ("{}", None),
     ] {
-        let json = Json::parse(raw).unwrap();
-        assert_eq!(json.text().as_deref(), text, "{raw}");
-        assert_eq!(json.exists(), raw != "null");
+        let json = Document::parse(raw).unwrap();
+        assert_eq!(json.root().text().as_deref(), text, "{raw}");
+        assert_eq!(json.root().exists(), raw != "null");
     }
 }
 
@@ -52,6 +52,11 @@ fn text_that_is_not_json_is_refused() {
         "[1 2]",
         "{} {}",
         "[}",
+        "[[1] [2]]",
+        "1,2",
+        "[,]",
+        "{\"a\":[1] x}",
+        "{\"a\":\"b\" \"c\"}",
         "\"open",
         "01",
         "1.",
@@ -60,21 +65,38 @@ fn text_that_is_not_json_is_refused() {
         "[INFO] started",
         "{\"a\":tru}",
     ] {
-        assert!(Json::parse(text).is_err(), "{text}");
+        assert!(Document::parse(text).is_err(), "{text}");
     }
 }
 
 #[test]
-fn deep_nesting_is_opaque_below_the_limit() {
-    let text = "[".repeat(100_000) + &"]".repeat(100_000);
-    let json = Json::parse(&text).unwrap();
-    assert!(json.at(&"/0".repeat(64)).is_array());
-    assert!(!json.at(&"/0".repeat(99_999)).exists());
+fn deep_nesting_is_read_to_the_bottom() {
+    let text = "{\"a\":[".repeat(50_000) + "7" + &"]}".repeat(50_000);
+    let json = Document::parse(&text).unwrap();
+    assert!(json.at(&"/a/0".repeat(50_000)).is("7"));
 }
 
 #[test]
-fn a_malformed_nested_container_has_no_members() {
-    let json = Json::parse(r#"{"bad":{oops},"good":1}"#).unwrap();
+fn a_key_is_found_only_in_its_own_object_and_only_as_a_key() {
+    let inner = r#"{"a":1,"in":{"a":2,"b":2},"x":"b","y":"\"b\":3","c" : 4,"a":5,"list":["b",{"b":6}],"":7}"#;
+    for text in [format!("{{\"o\":{inner}}}"), format!("{{\"\\u006f\":{inner}}}")] {
+        let json = Document::parse(&text).unwrap();
+        let keys = ["a", "b", "c", "", ":", "x\":\"b\",\"y", &"a".repeat(70)];
+        assert_eq!(keys.map(|key| json.at("/o").get(key).raw()), ["5", "", "4", "7", "", "", ""]);
+    }
+}
+
+#[test]
+fn a_malformed_nested_container_lists_nothing_and_spoils_nothing() {
+    let json = Document::parse(r#"{"bad":{oops,"a" 1,"b":,"c":3},"good":1}"#).unwrap();
     assert_eq!(json.at("/bad").entries().len(), 0);
-    assert!(json.at("/good").is("1"));
+    assert_eq!(["/bad/oops", "/bad/a", "/bad/b", "/good"].map(|at| json.at(at).raw()), ["", "", "", "1"]);
+}
+
+#[test]
+fn the_number_of_containers_is_limited() {
+    let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
+    assert!(Document::parse(&nested(4_194_304)).unwrap().at("/0").is_array());
+    let refusal = Document::parse(&nested(4_194_305)).err().unwrap();
+    assert!(refusal.to_string().contains("over 4194304 objects and arrays"));
 }

@@ -2,7 +2,7 @@
 
 use super::args::Headers;
 use crate::home;
-use crate::json::Json;
+use crate::json::Document;
 use anyhow::{Context, Result};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
 use std::io::Read;
@@ -28,7 +28,8 @@ impl Sample {
             }
         }
         let is_json = file.and_then(Path::extension).is_some_and(|end| end.eq_ignore_ascii_case("json"))
-            || Json::parse(&encoding_rs::UTF_8.decode(&body).0).is_ok_and(|json| json.is_object() || json.is_array());
+            || Document::parse(&encoding_rs::UTF_8.decode(&body).0)
+                .is_ok_and(|json| json.root().is_object() || json.root().is_array());
         let mut headers = HeaderMap::new();
         headers.insert(
             header::CONTENT_TYPE,

@@ -3,7 +3,7 @@
 use crate::Fields;
 use crate::clock::Millis;
 use crate::config::RouteConfig;
-use crate::json::Json;
+use crate::json::Document;
 use crate::provider::{Algorithm, Part, Provider, Signature};
 use anyhow::{Context, Result, bail};
 use axum::http::{HeaderMap, HeaderName, Method, Uri};
@@ -297,9 +297,9 @@ impl Verifier {
     fn check_time(&self, claims: &Claims, body: &[u8], now: Millis) -> Result<(), Rejection> {
         let Some(place) = &self.signature.timestamp else { return Ok(()) };
         let time = match &place.pointer {
-            Some(pointer) => {
-                Json::parse(&encoding_rs::UTF_8.decode(body).0).ok().and_then(|json| pointer.text(&json)?.parse().ok())
-            }
+            Some(pointer) => Document::parse(&encoding_rs::UTF_8.decode(body).0)
+                .ok()
+                .and_then(|json| pointer.text(json.root())?.parse().ok()),
             None => claims.time.and_then(|time| time.parse::<i64>().ok()),
         };
         let time = time.ok_or(Rejection::NoTime)?;

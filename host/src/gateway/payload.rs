@@ -4,7 +4,7 @@
 use super::verdict::Verdict;
 use super::{Authenticated, Head, body};
 use crate::config::RouteConfig;
-use crate::json::Json;
+use crate::json::{Document, Json};
 use crate::provider::{Provider, ReplayKey, Target};
 use crate::sandbox::{Body, Request};
 use crate::store::{KeptRequest, Key, Keys, Seen};
@@ -54,8 +54,8 @@ impl Payload {
         let text = body::decode(provider, field(&head.headers, "content-type"), &raw);
 
         let json = parse(text.as_deref().filter(|_| provider.reads_bodies()));
-        let mut facts = Facts::read(route, &json, text.as_deref());
-        facts.seen = seen(route, keys, head.signed_id.as_deref(), &json, &raw);
+        let mut facts = Facts::read(route, json.root(), text.as_deref());
+        facts.seen = seen(route, keys, head.signed_id.as_deref(), json.root(), &raw);
         drop(json);
 
         let text = match text.map(|text| body::redact(text, &provider.redact)) {
@@ -93,20 +93,20 @@ impl Payload {
 }
 
 /// What is not JSON has no facts; the handler says what is wrong with it.
-fn parse(text: Option<&str>) -> Json<'_> {
-    text.and_then(|text| Json::parse(text).ok()).unwrap_or_default()
+fn parse(text: Option<&str>) -> Document<'_> {
+    text.and_then(|text| Document::parse(text).ok()).unwrap_or_default()
 }
 
 /// The fixed answer to a probe that the platform sends without a signature.
 pub fn unsigned_handshake(provider: &Provider, content_type: Option<&str>, bytes: &[u8]) -> Option<Value> {
     provider.handshake.iter().filter(|handshake| handshake.unsigned).find_map(|handshake| {
         let text = body::decode(provider, content_type, bytes);
-        handshake.when.hold(&parse(text.as_deref())).then(|| handshake.answer.fill(&|_| None).ok())?
+        handshake.when.hold(parse(text.as_deref()).root()).then(|| handshake.answer.fill(&|_| None).ok())?
     })
 }
 
 impl Facts {
-    fn read(route: &RouteConfig, json: &Json, text: Option<&str>) -> Self {
+    fn read(route: &RouteConfig, json: Json, text: Option<&str>) -> Self {
         let provider = &route.provider;
         let api = provider.api.as_ref().filter(|_| route.token.is_some());
         let foreign = route.api.is_none() && api.is_some_and(|api| !api.serves.allow(json));
@@ -139,7 +139,7 @@ impl Facts {
     }
 }
 
-fn seen(route: &RouteConfig, keys: &Keys, signed_id: Option<&str>, json: &Json, raw: &[u8]) -> Option<Seen> {
+fn seen(route: &RouteConfig, keys: &Keys, signed_id: Option<&str>, json: Json, raw: &[u8]) -> Option<Seen> {
     let key = |kind: &str, bytes: &[u8]| keys.digest(&[route.name.as_bytes(), kind.as_bytes(), bytes]);
     Some(match (signed_id, &route.provider.replay_key) {
         (Some(id), _) => Seen::Once(key("id", id.as_bytes())),

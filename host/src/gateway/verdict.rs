@@ -32,7 +32,7 @@ pub fn is_request_id(text: &str) -> bool {
 
 impl Verdict {
     /// Where a provider has no API and names no place, the whole body is the typed text.
-    pub fn read(provider: &Provider, json: &Json, body: Option<&str>) -> Option<Self> {
+    pub fn read(provider: &Provider, json: Json, body: Option<&str>) -> Option<Self> {
         let whole = body.filter(|_| provider.api.is_none() && provider.verdict.is_empty()).and_then(Self::typed);
         whole.or_else(|| {
             provider.verdict.iter().find_map(|place| {

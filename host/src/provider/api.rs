@@ -220,7 +220,7 @@ impl TargetKind {
     }
 
     /// The bound parameters, if the body holds them all.
-    pub fn bind(&self, json: &Json) -> Option<Fields> {
+    pub fn bind(&self, json: Json) -> Option<Fields> {
         self.bound.iter().map(|(name, pointers)| Some((name.clone(), pointers.text(json)?.into_owned()))).collect()
     }
 

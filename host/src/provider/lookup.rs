@@ -69,11 +69,11 @@ impl TryFrom<String> for Pointer {
 }
 
 impl Pointer {
-    pub fn find<'j, 'a>(&self, json: &'j Json<'a>) -> &'j Json<'a> {
+    pub fn find<'a>(&self, json: Json<'a>) -> Json<'a> {
         json.at(&self.0)
     }
 
-    pub fn text<'a>(&self, json: &Json<'a>) -> Option<Cow<'a, str>> {
+    pub fn text<'a>(&self, json: Json<'a>) -> Option<Cow<'a, str>> {
         self.find(json).text()
     }
 
@@ -87,7 +87,7 @@ impl Pointer {
 
 impl Many<Pointer> {
     /// The first of these places that holds text or a number.
-    pub fn text<'a>(&self, json: &Json<'a>) -> Option<Cow<'a, str>> {
+    pub fn text<'a>(&self, json: Json<'a>) -> Option<Cow<'a, str>> {
         self.iter().find_map(|pointer| pointer.text(json).filter(|text| !text.is_empty()))
     }
 }
@@ -112,7 +112,7 @@ pub struct Condition {
 }
 
 impl Condition {
-    fn holds(&self, json: &Json) -> bool {
+    fn holds(&self, json: Json) -> bool {
         let present = |pointer: &Pointer| pointer.find(json).exists();
         let test = |pointer: &Pointer, test: &dyn Fn(&str) -> bool| pointer.text(json).is_some_and(|text| test(&text));
         (self.has.is_empty() || self.has.iter().any(present))
@@ -133,12 +133,12 @@ fn is(wanted: &Value, text: &str) -> bool {
 
 impl Many<Condition> {
     /// Whether any of the conditions holds; never, if there is none.
-    pub fn hold(&self, json: &Json) -> bool {
+    pub fn hold(&self, json: Json) -> bool {
         self.iter().any(|condition| condition.holds(json))
     }
 
     /// The same, but always if there is none.
-    pub fn allow(&self, json: &Json) -> bool {
+    pub fn allow(&self, json: Json) -> bool {
         self.is_empty() || self.hold(json)
     }
 }

@@ -2,7 +2,7 @@
 //! reading at shutdown.
 
 use super::protocol;
-use crate::json::Json;
+use crate::json::{Document, Json};
 use crate::outlet::Outlet;
 use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, ErrorCode, ServerJsonRpcMessage};
@@ -73,7 +73,7 @@ fn parse(line: &str) -> Result<Option<ClientJsonRpcMessage>, Value> {
         error(Value::Null, ErrorCode::PARSE_ERROR, &format!("the line is not JSON: {why}"))
     };
     serde_json::from_str::<serde::de::IgnoredAny>(line).map_err(|why| unreadable(&why))?;
-    let json = Json::parse(line).map_err(|why| unreadable(&why))?;
+    let json = Document::parse(line).map_err(|why| unreadable(&why))?;
     let id = to_value(json.at("/id"), 1).unwrap_or_default();
     let invalid = |why: &str| error(id.clone(), ErrorCode::INVALID_REQUEST, why);
     match json.at("/method").text().as_deref() {
@@ -84,7 +84,7 @@ fn parse(line: &str) -> Result<Option<ClientJsonRpcMessage>, Value> {
         None if json.at("/result").exists() || json.at("/error").exists() => return Ok(None),
         _ => {}
     }
-    let value = to_value(&json, MAX_DEPTH).ok_or_else(|| invalid("the message is nested more than 32 deep"))?;
+    let value = to_value(json.root(), MAX_DEPTH).ok_or_else(|| invalid("the message is nested more than 32 deep"))?;
     match serde_json::from_value(value) {
         Ok(message @ ClientJsonRpcMessage::Request(_)) => Ok(Some(message)),
         Ok(message @ ClientJsonRpcMessage::Notification(_)) if id.is_null() => Ok(Some(message)),
@@ -94,7 +94,7 @@ fn parse(line: &str) -> Result<Option<ClientJsonRpcMessage>, Value> {
 
 /// By our own reader, since a JavaScript client that cuts a string can leave half a surrogate pair
 /// in it, which serde_json refuses.
-fn to_value(json: &Json, depth: usize) -> Option<Value> {
+fn to_value(json: Json, depth: usize) -> Option<Value> {
     let inner = |json| to_value(json, depth.checked_sub(1)?);
     match json.raw().as_bytes().first() {
         Some(b'{') => json.entries().map(|(key, value)| Some((key, inner(value)?))).collect(),

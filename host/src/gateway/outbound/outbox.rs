@@ -124,8 +124,9 @@ impl<'a> Sender<'a> {
                     return Ok(Some(Fault { reason, ..fault }));
                 }
             };
-            let id =
-                crate::json::Json::parse(&body).ok().and_then(|json| Some(call.id.as_ref()?.text(&json)?.into_owned()));
+            let id = crate::json::Document::parse(&body)
+                .ok()
+                .and_then(|json| Some(call.id.as_ref()?.text(json.root())?.into_owned()));
             message.posted.push(id.unwrap_or_default());
             message.attempts = 0;
         }

@@ -2,7 +2,7 @@
 
 use crate::config::{self, RouteConfig};
 use crate::gateway::{Payload, Refusal};
-use crate::json::Json;
+use crate::json::{Document, Json};
 use crate::provider::{Api, Call, Method, Values};
 use crate::secret::Secret;
 use crate::{clock, text};
@@ -151,15 +151,16 @@ impl Platform {
             bytes.extend_from_slice(&chunk);
         }
         let body = String::from_utf8_lossy(&bytes);
-        let (api, status, json) = (self.api(), response.status(), Json::parse(&body).unwrap_or_default());
-        if status.is_success() && api.succeeded.allow(&json) {
+        let document = Document::parse(&body).unwrap_or_default();
+        let (api, status, json) = (self.api(), response.status(), document.root());
+        if status.is_success() && api.succeeded.allow(json) {
             return Ok(body.to_string());
         }
-        let said = api.error.iter().map(|pointer| pointer.find(&json)).find(|said| said.exists());
+        let said = api.error.iter().map(|pointer| pointer.find(json)).find(|said| said.exists());
         let said = said.map(|said| said.text().unwrap_or(said.raw().into())).unwrap_or_default();
-        let wait = self.wait(status, response.headers(), &json, &said);
+        let wait = self.wait(status, response.headers(), json, &said);
         let kind = match status.as_u16() {
-            _ if api.uncertain.hold(&json) => FaultKind::Uncertain,
+            _ if api.uncertain.hold(json) => FaultKind::Uncertain,
             429 => FaultKind::Later(wait),
             200..300 | 403 | 503 if wait.is_some() => FaultKind::Later(wait),
             200..300 if !json.exists() => FaultKind::Uncertain,
@@ -173,7 +174,7 @@ impl Platform {
     }
 
     /// How long the platform asks us to wait, in whichever way it says so.
-    fn wait(&self, status: StatusCode, headers: &HeaderMap, json: &Json, said: &str) -> Option<Duration> {
+    fn wait(&self, status: StatusCode, headers: &HeaderMap, json: Json, said: &str) -> Option<Duration> {
         let header = |name: &str| headers.get(name)?.to_str().ok();
         let by_date = |text| {
             Some(
@@ -205,9 +206,9 @@ impl Platform {
         let Some(identity) = &self.api().identity else { return Ok(()) };
         let known = self.identity.get_or_try_init(|| async {
             match async { self.send(self.prepare(&identity.call, &[], IDENTITY_TIME).await?).await }.await {
-                Ok(body) => Ok(Json::parse(&body)
-                    .ok()
-                    .and_then(|json| Some((identity.id.text(&json)?.into(), identity.name.text(&json)?.into())))),
+                Ok(body) => Ok(Document::parse(&body).ok().and_then(|json| {
+                    Some((identity.id.text(json.root())?.into(), identity.name.text(json.root())?.into()))
+                })),
                 Err(fault) if fault.kind == FaultKind::Refused => Ok(None),
                 Err(fault) => Err(Refusal::Unavailable(format!("the bot's name is not known yet: {}", fault.reason))),
             }

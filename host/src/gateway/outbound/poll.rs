@@ -3,7 +3,7 @@
 use super::platform::{Fault, FaultKind, Platform};
 use crate::gateway::route::{Route, Routes};
 use crate::gateway::{Authenticated, Gateway, Head, Payload, Refusal, pipeline};
-use crate::json::Json;
+use crate::json::Document;
 use crate::provider::Poll;
 use crate::store::Topic;
 use bytes::Bytes;
@@ -67,10 +67,10 @@ async fn round(
     let values: Vec<_> = text.iter().map(|offset| ("offset", offset.as_str())).collect();
     let body = platform.send(platform.prepare(&poll.call, &values, PATIENCE).await?).await?;
     let updates: Vec<_> = {
-        let json = Json::parse(&body).map_err(Fault::refused)?;
+        let json = Document::parse(&body).map_err(Fault::refused)?;
         let number = |update| poll.id.text(update).and_then(|id| id.parse::<i64>().ok());
         poll.updates
-            .find(&json)
+            .find(json.root())
             .items()
             .map(|update| (number(update), Bytes::copy_from_slice(update.raw().as_bytes())))
             .collect()

@@ -17,14 +17,14 @@ impl Handler for Deploys {
 
     fn transform(request: Request, _: &Settings) -> Result<Outcome> {
         let deploy = request.json()?;
-        let service = deploy.get("service").str();
+        let service = deploy.at("/service").str();
         if service.is_empty() {
             return Err("the body names no service".into());
         }
-        if !deploy.get("status").is("failed") {
+        if !deploy.at("/status").is("failed") {
             return Ok(Outcome::ignored("the deploy did not fail"));
         }
-        let message = deploy.get("message").str();
+        let message = deploy.at("/message").str();
         let event = Event::new(format!("Deploy of {service} failed: {message}"))
             .meta("service", &*service)
             .topic(&*service)
