@@ -1,6 +1,7 @@
 //! `/healthz` and Prometheus `/metrics`, on an address of their own.
 
 use super::Gateway;
+use super::connections::App;
 use crate::clock;
 use crate::store::State as EventState;
 use anyhow::Result;
@@ -9,11 +10,16 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
+use futures_util::FutureExt;
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
 use std::fmt::Write;
 use std::sync::Arc;
 
-pub fn app(gateway: Arc<Gateway>) -> Router {
-    Router::new().route("/healthz", get(health)).route("/metrics", get(metrics)).with_state(gateway)
+pub fn app(gateway: Arc<Gateway>) -> App {
+    let router = Router::new().route("/healthz", get(health)).route("/metrics", get(metrics)).with_state(gateway);
+    let service = TowerToHyperService::new(router);
+    Arc::new(move |_, request| Box::pin(service.call(request).map(IntoResponse::into_response)))
 }
 
 async fn health(State(gateway): State<Arc<Gateway>>) -> (StatusCode, String) {

@@ -4,16 +4,18 @@
 use super::Refusal;
 use crate::config::{Config, Size};
 use anyhow::Context;
-use axum::Router;
 use axum::body::{Body, HttpBody};
+use axum::extract::Request;
+use axum::response::Response;
 use bytes::{Bytes, BytesMut};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use http_body_util::BodyExt;
-use hyper::service::Service;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use parking_lot::Mutex;
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
@@ -37,6 +39,9 @@ const BODY_TIMEOUTS: u32 = 6;
 const LINGER: Duration = Duration::from_secs(5);
 /// Descriptors kept for the store, the locks and outbound calls.
 const SPARE_DESCRIPTORS: u64 = 128;
+
+/// What answers a port's requests.
+pub type App = Arc<dyn Fn(Arc<Peer>, Request) -> BoxFuture<'static, Response> + Send + Sync>;
 
 pub fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
     let listen = || -> io::Result<TcpListener> {
@@ -109,7 +114,7 @@ impl Connections {
     pub async fn accept(
         self: Arc<Self>,
         listener: Arc<TcpListener>,
-        app: Router,
+        app: App,
         config: impl Fn() -> Arc<Config>,
         stop: CancellationToken,
     ) {
@@ -151,17 +156,15 @@ impl Connections {
         &self,
         mut stream: TcpStream,
         peer: &Arc<Peer>,
-        app: Router,
+        app: App,
         read_timeout: Duration,
         stop: CancellationToken,
     ) {
         let _ = stream.set_nodelay(true);
-        let app = TowerToHyperService::new(app);
-        let service = hyper::service::service_fn(|mut request: hyper::Request<_>| {
+        let service = hyper::service::service_fn(|request: Request<_>| {
             peer.rest();
             peer.last_turn.store(self.turns.fetch_add(1, Relaxed), Relaxed);
-            request.extensions_mut().insert(peer.clone());
-            app.call(request)
+            app(peer.clone(), request.map(Body::new)).map(Ok::<_, Infallible>)
         });
         let mut http = hyper::server::conn::http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(read_timeout).max_buf_size(READ_BUFFER);

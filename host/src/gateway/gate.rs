@@ -40,7 +40,9 @@ impl Head {
                 .iter()
                 .flat_map(|signature| signature.header.iter())
                 .any(|own| own.eq_ignore_ascii_case(name));
-            signs || CREDENTIAL_WORDS.iter().any(|word| name.contains(word)) && !name.ends_with("-timestamp")
+            // For so short a text, this is several times quicker than a search for each word.
+            let has_word = |at| CREDENTIAL_WORDS.iter().any(|word| name.as_bytes()[at..].starts_with(word.as_bytes()));
+            signs || (0..name.len()).any(has_word) && !name.ends_with("-timestamp")
         };
         let kept = headers.iter().filter(|(name, _)| !is_credential(name.as_str()));
         Self {

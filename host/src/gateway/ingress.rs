@@ -1,13 +1,12 @@
 //! A webhook's way in, as far as the gate.
 
-use super::connections::{BLOCK, Peer};
+use super::connections::{App, BLOCK, Peer};
 use super::pipeline::{self, Outcome};
 use super::route::{Route, Routes};
 use super::{Gateway, Head, Payload, Refusal, payload, replies};
 use crate::clock;
-use axum::Router;
 use axum::body::{Body, HttpBody};
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, header};
 use axum::response::{IntoResponse, Response};
@@ -17,14 +16,14 @@ use std::sync::Arc;
 /// An unsigned probe is no longer than this.
 const PROBE_BYTES: usize = 1024;
 
-pub fn app(gateway: Arc<Gateway>) -> Router {
-    Router::new().fallback(answer).with_state(gateway)
+/// Routes come and go with the config, so axum's router would only add to each request's cost.
+pub fn app(gateway: Arc<Gateway>) -> App {
+    Arc::new(move |peer, request| Box::pin(answer(gateway.clone(), peer, request)))
 }
 
-async fn answer(State(gateway): State<Arc<Gateway>>, request: Request) -> Response {
+async fn answer(gateway: Arc<Gateway>, peer: Arc<Peer>, request: Request) -> Response {
     let routes = gateway.routes();
-    let (mut parts, body) = request.into_parts();
-    let peer = parts.extensions.remove::<Arc<Peer>>().unwrap_or_default();
+    let (parts, body) = request.into_parts();
     let length = body.size_hint().exact();
     let route = routes.for_path(parts.uri.path());
 

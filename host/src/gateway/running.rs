@@ -1,6 +1,6 @@
 //! The gateway's life while it holds the lock: listeners, background tasks and reloads.
 
-use super::connections::{Connections, bind};
+use super::connections::{App, Connections, bind};
 use super::route::Routes;
 use super::{Gateway, admin, ingress, lead, outbound, prompts};
 use crate::clock;
@@ -145,7 +145,7 @@ impl Running {
         let mut open = |port: &mut Option<Port>,
                         wanted: Option<SocketAddr>,
                         ready: Option<TcpListener>,
-                        app: &dyn Fn() -> (Arc<Connections>, axum::Router)| {
+                        app: &dyn Fn() -> (Arc<Connections>, App)| {
             if port.as_ref().map(|port| port.asked) == wanted {
                 return;
             }
