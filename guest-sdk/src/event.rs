@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use crate::{Event, Fields, Json, Outcome, Sender, Target, field};
+use crate::{Decision, Event, Fields, Json, Outcome, Sender, Target, field};
 
-const TARGET_KIND: &str = "target";
-const TARGET_PARAM: &str = "target.";
+const DECISION: &str = "sluice.decision";
+const TARGET_KIND: &str = "sluice.target";
+const TARGET_PARAM: &str = "sluice.target.";
 
 /// Text that may be absent: a string, a [`Json`] value, or an `Option` of either.
 ///
@@ -107,15 +108,29 @@ impl Event {
         self
     }
 
-    /// Says where replies go, in notes named `target` and `target.*`.
+    /// Says where replies go, in notes named `sluice.target` and `sluice.target.*`.
     pub fn reply_to(mut self, target: impl Into<Option<Target>>) -> Self {
-        if let Some(Target { kind, params }) = target.into() {
-            self.extra.push((TARGET_KIND.into(), kind));
-            for (name, value) in params {
-                self.extra.push(([TARGET_PARAM, &name].concat(), value));
-            }
-        }
+        self.set_target(target.into());
         self
+    }
+
+    fn set_target(&mut self, target: Option<Target>) {
+        self.extra.retain(|(name, _)| !name.starts_with(TARGET_KIND));
+        if let Some(Target { kind, params }) = target {
+            self.extra.push((TARGET_KIND.into(), kind));
+            self.extra.extend(params.into_iter().map(|(name, value)| ([TARGET_PARAM, &name].concat(), value)));
+        }
+    }
+
+    /// Leaves the notes that the host takes in place of its other two calls.
+    pub(crate) fn settle(&mut self, decision: Decision, target: Option<Target>) {
+        let decision = match decision {
+            Decision::Allow => "allow".into(),
+            Decision::IfListed => "if-listed".into(),
+            Decision::Deny(reason) => ["deny: ", &reason].concat(),
+        };
+        self.set_target(target);
+        self.extra.push((DECISION.into(), decision));
     }
 
     pub fn get_meta(&self, name: &str) -> Option<&str> {

@@ -18,6 +18,10 @@ pub trait Handler {
     /// an absent table works and a misspelt key is an error that lists the right ones.
     type Settings: DeserializeOwned;
 
+    /// Whether `authorize` and `reply_target` run in the same call as `transform`. That spares two
+    /// copies of each event, but they then see the sender that `transform` named, not the host's reading.
+    const ONE_CALL: bool = false;
+
     /// Turns an authenticated request into events for Claude, or says why there are none.
     fn transform(request: Request, settings: &Self::Settings) -> Result<Outcome>;
 
@@ -53,7 +57,18 @@ impl<H: Handler> Guest for Exported<H> {
     fn transform_event(request: Request, settings: String) -> Result<Outcome, String> {
         #[cfg(target_os = "wasi")]
         std::panic::set_hook(Box::new(|panic| eprintln!("{panic}")));
-        Self::call(&settings, |settings| H::transform(request, settings))
+        Self::call(&settings, |settings| {
+            let mut outcome = H::transform(request, settings)?;
+            if let (true, Outcome::Events(events)) = (H::ONE_CALL, &mut outcome) {
+                for event in events {
+                    let decision = H::authorize(event, settings)?;
+                    let target =
+                        if matches!(decision, Decision::Deny(_)) { None } else { H::reply_target(event, settings)? };
+                    event.settle(decision, target);
+                }
+            }
+            Ok(outcome)
+        })
     }
 
     fn authorize(event: Event, settings: String) -> Result<Decision, String> {

@@ -18,6 +18,7 @@ pub struct Alertmanager;
 
 impl Handler for Alertmanager {
     type Settings = Settings;
+    const ONE_CALL: bool = true;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
         let document = request.json()?;

@@ -13,6 +13,7 @@ pub struct Discord;
 
 impl Handler for Discord {
     type Settings = Settings;
+    const ONE_CALL: bool = true;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
         let document = request.json()?;

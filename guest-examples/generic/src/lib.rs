@@ -17,6 +17,7 @@ pub struct Generic;
 
 impl Handler for Generic {
     type Settings = Settings;
+    const ONE_CALL: bool = true;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
         let document = settings.reads_json().then(|| request.json().ok()).flatten().unwrap_or_default();

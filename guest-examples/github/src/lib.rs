@@ -19,6 +19,7 @@ pub struct GitHub;
 
 impl Handler for GitHub {
     type Settings = Settings;
+    const ONE_CALL: bool = true;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
         let document = request.json()?;

@@ -17,6 +17,7 @@ pub struct GitLab;
 
 impl Handler for GitLab {
     type Settings = Settings;
+    const ONE_CALL: bool = true;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
         let document = request.json()?;

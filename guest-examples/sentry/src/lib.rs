@@ -9,6 +9,7 @@ pub struct Sentry;
 
 impl Handler for Sentry {
     type Settings = Settings;
+    const ONE_CALL: bool = true;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
         let document = request.json()?;

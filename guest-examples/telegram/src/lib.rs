@@ -21,6 +21,7 @@ pub struct Telegram;
 
 impl Handler for Telegram {
     type Settings = Settings;
+    const ONE_CALL: bool = true;
 
     fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
         let document = request.json()?;

@@ -116,13 +116,8 @@ impl Shared {
 
     fn batch(&self, jobs: Vec<Job>) {
         let loaded = self.slot.current();
-        let known = self.store.read_briefly(|db| {
-            let replays =
-                jobs.iter().map(|job| job.payload.facts.replay_key().map_or(Ok(false), |key| db.has_seen(key)));
-            Ok((db.senders(&self.route.name)?, replays.collect::<Result<Vec<_>>>()?))
-        });
-        let (paired, replays) = match known {
-            Ok(known) => known,
+        let paired = match self.store.read_briefly(|db| db.senders(&self.route.name)) {
+            Ok(paired) => paired,
             Err(error) => return jobs.into_iter().for_each(|job| job.waiter.tell(Err(Refusal::store(&error)))),
         };
         let judge = Judge {
@@ -134,13 +129,13 @@ impl Shared {
 
         let mut done = Vec::with_capacity(jobs.len());
         let mut handed_over = Instant::now();
-        for (job, is_replay) in jobs.into_iter().zip(replays) {
+        for job in jobs {
             let now = Instant::now();
             if now - handed_over > LINGER {
                 self.commit(std::mem::take(&mut done), Commit::Aside);
                 handed_over = now;
             }
-            if is_replay {
+            if job.payload.facts.replay_key().is_some_and(|key| self.store.remembers(key)) {
                 job.waiter.tell(Ok(Stored::Duplicate));
             } else if now - job.since.max(loaded.at) > LONGEST_WAIT {
                 job.waiter.tell(Err(Refusal::Overloaded));
@@ -150,6 +145,7 @@ impl Shared {
         }
         let idle = done.len() == 1 && self.queue.lock().jobs.is_empty();
         self.commit(done, if idle { Commit::Here } else { Commit::Aside });
+        loaded.handler.iter().for_each(|handler| handler.tidy());
     }
 
     fn commit(&self, done: Vec<(Accepted, Waiter)>, commit: Commit) {

@@ -1,6 +1,8 @@
 //! `handler.wit` on the host's side.
 
+use super::failure::Stop;
 use super::guest::Guest;
+use crate::field;
 use std::marker::PhantomData;
 use wasmtime::Store;
 use wasmtime::component::types::ComponentItem;
@@ -84,6 +86,28 @@ where
     ) -> wasmtime::Result<T> {
         let function = instance.get_typed_func::<_, (Result<T, String>,)>(&mut *store, self.index)?;
         let (returned,) = function.call(store, (input, settings))?;
-        Ok(returned.map_err(|error| super::failure::Stop::Returned(self.name, error))?)
+        Ok(returned.map_err(|error| Stop::Returned(self.name, error))?)
     }
+}
+
+/// The answers that an event's notes give in place of `authorize` and `reply-target`, if they do.
+pub fn settled(event: &mut Event) -> Result<Option<(Decision, Option<Target>)>, Stop> {
+    let decision = match field(&event.extra, "sluice.decision") {
+        None => return Ok(None),
+        Some("allow") => Decision::Allow,
+        Some("if-listed") => Decision::IfListed,
+        Some(other) => {
+            let unknown = || {
+                Stop::Returned(
+                    "transform-event",
+                    "sluice.decision is not `allow`, `if-listed` or `deny: REASON`".into(),
+                )
+            };
+            Decision::Deny(other.strip_prefix("deny: ").ok_or_else(unknown)?.into())
+        }
+    };
+    let kind = field(&event.extra, "sluice.target").map(String::from);
+    let params =
+        event.extra.drain(..).filter_map(|(name, value)| Some((name.strip_prefix("sluice.target.")?.into(), value)));
+    Ok(Some((decision, kind.map(|kind| Target { kind, params: params.collect() }))))
 }

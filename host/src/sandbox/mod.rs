@@ -21,6 +21,7 @@ use anyhow::Result;
 use contract::{Exports, Outcome as Transformed};
 use failure::Stop;
 use guest::Guest;
+use parking_lot::Mutex;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use wasmtime::Store;
@@ -33,6 +34,8 @@ pub const THREAD_STACK: usize = 2 << 20;
 pub struct Handler {
     pre: InstancePre<Guest>,
     exports: Exports,
+    /// Instances that have served their request, and are not wiped yet.
+    spent: Mutex<Vec<Store<Guest>>>,
 }
 
 pub struct Run {
@@ -80,7 +83,7 @@ impl Handler {
         let exports = Exports::find(&pre, &wasm.interface())
             .map_err(|error| anyhow::anyhow!("{wasm} does not export what handler.wit asks for: {error:#}"))?;
         ticker::register(component.engine());
-        Ok(Self { pre, exports })
+        Ok(Self { pre, exports, spent: Mutex::default() })
     }
 
     /// Each import, and what the handler really gets for it.
@@ -90,6 +93,7 @@ impl Handler {
 
     /// One request: a fresh instance, and one budget for all its calls.
     pub fn run(&self, payload: &Payload, route: &RouteConfig, access: &impl Access) -> Run {
+        self.tidy();
         let started = Instant::now();
         let _ticking = ticker::keep_ticking();
         let fuel_limit = route.limits.fuel(payload.size());
@@ -103,7 +107,13 @@ impl Handler {
         };
         let log = store.data().log();
         let result = result.map_err(|error| Failure::explain(&error, route, payload.size(), &log));
+        self.spent.lock().push(store);
         Run { result, usage, log }
+    }
+
+    /// Wipes the last instance. The next run would, but its request need not wait for that.
+    pub fn tidy(&self) {
+        self.spent.lock().clear();
     }
 
     fn call(
@@ -129,6 +139,10 @@ impl Handler {
 
         let judge = |mut event: Event| {
             access.identify(&mut event);
+            if let Some((decision, target)) = contract::settled(&mut event)? {
+                let admitted = access.admits(&event, &decision);
+                return Ok(Judged { event, decision, admitted, target: target.filter(|_| admitted) });
+            }
             let decision = exports.authorize.call(store, instance, &event, settings)?;
             if let Decision::Deny(reason) = &decision {
                 guest::spend_output(store, reason.len())?;

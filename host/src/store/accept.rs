@@ -95,6 +95,12 @@ impl Tx<'_> {
         let mut room = quota as i64 - self.bytes_used(route)?;
         let mut stored = Vec::with_capacity(requests.len());
         for request in requests {
+            if let Some(Seen::Once(key)) = request.seen
+                && self.has_seen(key)?
+            {
+                stored.push(Stored::Duplicate);
+                continue;
+            }
             let needed = batch.added + request.size();
             if needed > room {
                 room += self.make_room(route, needed - room)?;
@@ -115,9 +121,9 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// False if the key is already in use.
-    pub fn take_replay_key(&self, key: Key) -> Result<bool> {
-        Ok(self.sight(key, REPLAY_WINDOW, false)? == 1)
+    /// For a key that [`Self::has_seen`] has just denied.
+    pub fn take_replay_key(&self, key: Key) -> Result<()> {
+        self.add_key(key, REPLAY_WINDOW, 1)
     }
 
     /// Closes a kept request's record once its replay is stored.
@@ -172,9 +178,9 @@ impl Batch<'_> {
         let settled = events.iter().any(|event| matches!(event.state, State::Queued | State::Ignored));
         let mut times = 1;
         match seen.filter(|_| settled) {
-            Some(Seen::Once(key)) if !self.tx.take_replay_key(key)? => return Ok(Stored::Duplicate),
+            Some(Seen::Once(key)) => self.tx.take_replay_key(key)?,
             Some(Seen::Counted(key)) => times = self.tx.sight(key, DAY, true)?,
-            _ => {}
+            None => {}
         }
         let mut answer = Stored::Duplicate;
         for mut event in events {

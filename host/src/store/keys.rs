@@ -4,7 +4,7 @@
 //! grow with every request in it. New ones are therefore appended to `fresh_keys`, which each
 //! process mirrors in memory, and moved to the indexed `keys` in bulk.
 
-use super::{Db, Tx};
+use super::{Store, Tx};
 use crate::clock::{self, Millis};
 use anyhow::Result;
 use highway::{HighwayHash, HighwayHasher};
@@ -60,13 +60,17 @@ impl Keys {
 
 #[derive(Clone, Copy)]
 pub(super) struct Sighting {
-    pub expires: Millis,
-    pub seen: i64,
+    expires: Millis,
+    seen: i64,
 }
 
-/// The committed rows of `fresh_keys`, from id `first` to `last`. It only ever moves forward, so a
-/// transaction that writes finds it whole; a reader with an older view may miss a key, which the
-/// commit then catches.
+impl Sighting {
+    fn holds(&self) -> bool {
+        self.expires > clock::now()
+    }
+}
+
+/// The committed rows of `fresh_keys`, from id `first` to `last`, and the indexed keys that have come again.
 #[derive(Default)]
 pub(super) struct Mirror {
     keys: HashMap<Key, Sighting>,
@@ -77,61 +81,71 @@ pub(super) struct Mirror {
 /// What one transaction has added. `None` until it has brought the mirror up to date.
 pub(super) type Added = std::cell::RefCell<Option<HashMap<Key, Sighting>>>;
 
-impl Db<'_> {
+impl Store {
+    /// From memory alone, to spare a replay its handler. A key that this misses is caught by the commit.
+    pub fn remembers(&self, key: Key) -> bool {
+        self.shared.mirror.lock().keys.get(&key).is_some_and(Sighting::holds)
+    }
+}
+
+impl Tx<'_> {
     /// Runs before the transaction's first addition, so it never mirrors a row that may be rolled back.
     fn update_mirror(&self) -> Result<HashMap<Key, Sighting>> {
         let mut mirror = self.shared.mirror.lock();
         let first = self.value("SELECT min(id) FROM fresh_keys", [])?.unwrap_or(0);
-        if first > mirror.first {
+        if first != mirror.first {
             *mirror = Mirror { first, ..Mirror::default() };
         }
-        if first == mirror.first {
-            let mut statement =
-                self.connection.prepare_cached("SELECT id, key, expires, seen FROM fresh_keys WHERE id > ?")?;
-            for row in statement.query_map([mirror.last], |row| row.try_into())? {
-                let (id, key, expires, seen) = row?;
-                mirror.keys.insert(Key(key), Sighting { expires, seen });
-                mirror.last = id;
-            }
+        let mut statement =
+            self.connection.prepare_cached("SELECT id, key, expires, seen FROM fresh_keys WHERE id > ?")?;
+        for row in statement.query_map([mirror.last], |row| row.try_into())? {
+            let (id, key, expires, seen) = row?;
+            mirror.keys.insert(Key(key), Sighting { expires, seen });
+            mirror.last = id;
         }
         Ok(HashMap::new())
     }
 
     /// Unless it has expired.
-    pub(super) fn sighting(&self, key: Key) -> Result<Option<Sighting>> {
+    fn sighting(&self, key: Key) -> Result<Option<Sighting>> {
         let mut added = self.added.borrow_mut();
         let added = match &mut *added {
             Some(added) => added,
             none => none.insert(self.update_mirror()?),
         };
-        let fresh = added.get(&key).copied().or_else(|| self.shared.mirror.lock().keys.get(&key).copied());
-        let indexed = || {
-            self.one("SELECT expires, seen FROM keys WHERE key = ?", [key.0], |row| {
+        let mut known = added.get(&key).copied().or_else(|| self.shared.mirror.lock().keys.get(&key).copied());
+        if known.is_none() {
+            known = self.one("SELECT expires, seen FROM keys WHERE key = ?", [key.0], |row| {
                 Ok(Sighting { expires: row.get(0)?, seen: row.get(1)? })
-            })
-        };
-        Ok(fresh.map_or_else(indexed, |fresh| Ok(Some(fresh)))?.filter(|sighting| sighting.expires > clock::now()))
+            })?;
+            let mirror = &mut self.shared.mirror.lock().keys;
+            if mirror.len() < MOST_FRESH {
+                mirror.extend(known.map(|known| (key, known)));
+            }
+        }
+        Ok(known.filter(Sighting::holds))
     }
 
     pub fn has_seen(&self, key: Key) -> Result<bool> {
         Ok(self.sighting(key)?.is_some())
     }
-}
 
-impl Tx<'_> {
     /// Records a key for `window` from now, and returns how many times it has come. Unless it
     /// `renews`, a key that is in use is left as it is.
     pub(super) fn sight(&self, key: Key, window: Millis, renews: bool) -> Result<i64> {
         let seen = 1 + self.sighting(key)?.map_or(0, |before| before.seen);
         if seen == 1 || renews {
-            let sighting = Sighting { expires: clock::now() + window, seen };
-            self.run(
-                "INSERT INTO fresh_keys (key, expires, seen) VALUES (?, ?, ?)",
-                params![key.0, sighting.expires, seen],
-            )?;
-            self.added.borrow_mut().get_or_insert_default().insert(key, sighting);
+            self.add_key(key, window, seen)?;
         }
         Ok(seen)
+    }
+
+    /// Only after a look-up, which has brought the mirror up to date.
+    pub(super) fn add_key(&self, key: Key, window: Millis, seen: i64) -> Result<()> {
+        let expires = clock::now() + window;
+        self.run("INSERT INTO fresh_keys (key, expires, seen) VALUES (?, ?, ?)", params![key.0, expires, seen])?;
+        self.added.borrow_mut().get_or_insert_default().insert(key, Sighting { expires, seen });
+        Ok(())
     }
 
     /// For the end of a transaction.
@@ -162,7 +176,6 @@ impl Tx<'_> {
 mod tests {
     use super::*;
     use crate::home::Home;
-    use crate::store::Store;
 
     /// Two stores on one file stand for two processes.
     #[test]
@@ -188,6 +201,9 @@ mod tests {
         assert!(fresh_rows() > MOST_FRESH as i64);
         assert_eq!(sight(&one, 0..1, 60_000), [3]);
         assert_eq!(fresh_rows(), 1);
+        let old = Key(10_u128.to_le_bytes());
+        assert!(!other.remembers(old) && other.write_blocking(move |tx| tx.has_seen(old)).unwrap());
+        assert!(other.remembers(old));
         assert_eq!(sight(&other, 0..4, 60_000), [4, 3, 2, 1]);
         assert_eq!(sight(&one, 0..4, 0), [5, 4, 3, 2]);
         assert_eq!(sight(&other, 0..4, 60_000), [1; 4]);

@@ -180,7 +180,7 @@ impl Store {
 
 impl Shared {
     fn read<T>(&self, connection: &Connection, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
-        let db = Db::new(connection, self);
+        let db = Db { connection, shared: self };
         let result = db.run("BEGIN", []).and_then(|_| read(&db));
         let _ = db.run("ROLLBACK", []);
         result.map_err(|error| self.explain(error))
@@ -212,14 +212,9 @@ impl Watch {
 pub struct Db<'a> {
     connection: &'a Connection,
     shared: &'a Shared,
-    added: keys::Added,
 }
 
-impl<'a> Db<'a> {
-    fn new(connection: &'a Connection, shared: &'a Shared) -> Self {
-        Self { connection, shared, added: Default::default() }
-    }
-
+impl Db<'_> {
     fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
         Ok(self.connection.prepare_cached(sql)?.execute(params)?)
     }
@@ -263,6 +258,7 @@ pub struct Tx<'a> {
     db: Db<'a>,
     taker: &'a writer::Seat,
     touched: Cell<u8>,
+    added: keys::Added,
 }
 
 impl<'a> std::ops::Deref for Tx<'a> {

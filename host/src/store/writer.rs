@@ -129,13 +129,13 @@ impl Desk {
     fn commit_waiting(&mut self, shared: &Shared) {
         let waiting = shared.writer.waiting.lock().take();
         if let Some(changes) = waiting.filter(|changes| self.taker.borrow().is_some() || !changes.is_empty()) {
-            commit(Db::new(&self.connection, shared), changes, &self.taker);
+            commit(Db { connection: &self.connection, shared }, changes, &self.taker);
         }
     }
 }
 
 fn commit(db: Db, changes: Vec<Change>, taker: &Seat) {
-    let tx = Tx { db, taker, touched: Cell::new(0) };
+    let tx = Tx { db, taker, touched: Cell::new(0), added: RefCell::default() };
     let mut status = tx
         .run("BEGIN IMMEDIATE", [])
         .and_then(|_| taker.borrow_mut().iter_mut().try_for_each(|taker| taker.begin(&tx)));
