@@ -132,7 +132,7 @@ impl Shared {
         for job in jobs {
             let now = Instant::now();
             if now - handed_over > LINGER {
-                self.commit(std::mem::take(&mut done), Commit::Aside);
+                self.commit(std::mem::take(&mut done), Commit::SyncAside);
                 handed_over = now;
             }
             if job.payload.facts.replay_key().is_some_and(|key| self.store.remembers(key)) {
@@ -144,7 +144,7 @@ impl Shared {
             }
         }
         let idle = done.len() == 1 && self.queue.lock().jobs.is_empty();
-        self.commit(done, if idle { Commit::Here } else { Commit::Aside });
+        self.commit(done, if idle { Commit::Here } else { Commit::SyncAside });
         loaded.handler.iter().for_each(|handler| handler.tidy());
     }
 

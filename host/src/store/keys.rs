@@ -108,7 +108,7 @@ impl Tx<'_> {
 
     /// Unless it has expired.
     fn sighting(&self, key: Key) -> Result<Option<Sighting>> {
-        let mut added = self.added.borrow_mut();
+        let mut added = self.marks.added.borrow_mut();
         let added = match &mut *added {
             Some(added) => added,
             none => none.insert(self.update_mirror()?),
@@ -144,13 +144,13 @@ impl Tx<'_> {
     pub(super) fn add_key(&self, key: Key, window: Millis, seen: i64) -> Result<()> {
         let expires = clock::now() + window;
         self.run("INSERT INTO fresh_keys (key, expires, seen) VALUES (?, ?, ?)", params![key.0, expires, seen])?;
-        self.added.borrow_mut().get_or_insert_default().insert(key, Sighting { expires, seen });
+        self.marks.added.borrow_mut().get_or_insert_default().insert(key, Sighting { expires, seen });
         Ok(())
     }
 
     /// For the end of a transaction.
     pub(super) fn index_keys_if_many(&self) -> Result<()> {
-        let many = self.added.borrow().is_some() && {
+        let many = self.marks.added.borrow().is_some() && {
             let mirror = self.shared.mirror.lock();
             (mirror.last - mirror.first) as usize >= MOST_FRESH
         };

@@ -257,6 +257,12 @@ impl Db<'_> {
 pub struct Tx<'a> {
     db: Db<'a>,
     taker: &'a writer::Seat,
+    marks: &'a Marks,
+}
+
+/// What a transaction has done so far.
+#[derive(Default)]
+struct Marks {
     touched: Cell<u8>,
     added: keys::Added,
 }
@@ -271,7 +277,7 @@ impl<'a> std::ops::Deref for Tx<'a> {
 
 impl Tx<'_> {
     fn touch(&self, topic: Topic) {
-        self.touched.set(self.touched.get() | topic.bit());
+        self.marks.touched.update(|topics| topics | topic.bit());
     }
 
     fn insert(&self, sql: &str, params: impl Params) -> Result<i64> {

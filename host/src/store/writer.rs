@@ -1,10 +1,10 @@
 //! A process's one writing connection. Whatever waits for it shares its next commit.
 
-use super::{Db, Event, Shared, Store, Tx, schema};
+use super::{Db, Event, Marks, Shared, Store, Tx, schema};
 use anyhow::{Result, anyhow};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use rusqlite::Connection;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::sync::Arc;
 
 /// The process's own session. It has a part in every transaction, so that an event which the same
@@ -21,34 +21,51 @@ pub trait Taker: Send {
 
 pub(super) type Seat = RefCell<Option<Box<dyn Taker>>>;
 
-type Completion = Box<dyn FnOnce(Result<(), &str>)>;
+type Completion = Box<dyn FnOnce(Result<(), &str>) + Send>;
 /// Given no transaction, a change only prepares to hear why.
 type Change = Box<dyn FnOnce(Option<&Tx>) -> (Result<()>, Completion) + Send>;
 
 pub(super) struct Writer {
-    /// `Some` when a transaction is due, be it only for the taker.
-    waiting: Mutex<Option<Vec<Change>>>,
+    due: Mutex<Due>,
     woken: Condvar,
     desk: Mutex<Desk>,
+}
+
+#[derive(Default)]
+struct Due {
+    /// `Some` when a transaction is due, be it only for the taker.
+    changes: Option<Vec<Change>>,
+    /// A caller has left its transaction open.
+    commit: bool,
 }
 
 struct Desk {
     connection: Connection,
     taker: Seat,
+    open: Option<Open>,
 }
 
-/// Who makes the commit.
+/// A transaction whose changes are made, and whose commit is to come.
+struct Open {
+    marks: Marks,
+    status: Result<()>,
+    completions: Vec<Completion>,
+}
+
+/// Who does the work. A caller does its part only if the store is idle.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Commit {
     /// The store's thread, while the caller goes on.
     Aside,
-    /// The caller, if the store is idle. That spares a wake-up, for one that has nothing else to do.
+    /// The caller makes the change, whose data is in its core's cache, and leaves the sync to the store's thread.
+    SyncAside,
+    /// The caller. That spares a wake-up, for one that has nothing else to do.
     Here,
 }
 
 impl Store {
     /// `done` runs after the commit or its failure.
-    pub fn submit<T: 'static>(
+    pub fn submit<T: Send + 'static>(
         &self,
         commit: Commit,
         change: impl FnOnce(&Tx) -> Result<T> + Send + 'static,
@@ -66,32 +83,36 @@ impl Store {
             (status, Box::new(complete))
         });
         let writer = &self.shared.writer;
-        writer.waiting.lock().get_or_insert_default().push(change);
-        match (commit == Commit::Here).then(|| writer.desk.try_lock()).flatten() {
-            Some(mut desk) => desk.commit_waiting(&self.shared),
-            None => _ = writer.woken.notify_one(),
+        writer.due.lock().changes.get_or_insert_default().push(change);
+        if let Some(mut desk) = (commit != Commit::Aside).then(|| writer.desk_if_idle()).flatten() {
+            desk.begin(&self.shared);
+            if commit == Commit::Here {
+                return desk.commit(&self.shared);
+            }
+            writer.due.lock().commit = true;
         }
+        writer.woken.notify_one();
     }
 
     pub fn seat(&self, taker: impl Taker + 'static) {
         let store = self.clone();
         // The desk may be taken for as long as another process holds the database.
         tokio::task::spawn_blocking(move || {
-            store.shared.writer.desk.lock().taker = RefCell::new(Some(Box::new(taker)));
+            store.wait_for_desk().taker = RefCell::new(Some(Box::new(taker)));
             store.nudge();
         });
     }
 
     /// Has the taker look for events soon.
     pub fn nudge(&self) {
-        self.shared.writer.waiting.lock().get_or_insert_default();
+        self.shared.writer.due.lock().changes.get_or_insert_default();
         self.shared.writer.woken.notify_one();
     }
 
     /// For a few look-ups on the way to a write. They use the writing connection if it is free, since
     /// any other finds its cache emptied by each commit.
     pub fn read_briefly<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
-        match self.shared.writer.desk.try_lock() {
+        match self.shared.writer.desk_if_idle() {
             Some(desk) => self.shared.read(&desk.connection, read),
             None => self.read(read),
         }
@@ -99,26 +120,41 @@ impl Store {
 
     /// Folds the log into the database's own file, so that a store at rest is that one file.
     pub async fn settle(&self) {
-        let shared = self.shared.clone();
-        let _ = tokio::task::spawn_blocking(move || schema::fold_log(&shared.writer.desk.lock().connection)).await;
+        let store = self.clone();
+        let _ = tokio::task::spawn_blocking(move || schema::fold_log(&store.wait_for_desk().connection)).await;
+    }
+
+    fn wait_for_desk(&self) -> MutexGuard<'_, Desk> {
+        let mut desk = self.shared.writer.desk.lock();
+        desk.commit(&self.shared);
+        desk
     }
 }
 
 impl Writer {
     pub fn new(connection: Connection) -> Self {
         Self {
-            waiting: Mutex::default(),
+            due: Mutex::default(),
             woken: Condvar::new(),
-            desk: Mutex::new(Desk { connection, taker: Seat::default() }),
+            desk: Mutex::new(Desk { connection, taker: Seat::default(), open: None }),
         }
+    }
+
+    fn desk_if_idle(&self) -> Option<MutexGuard<'_, Desk>> {
+        self.desk.try_lock().filter(|desk| desk.open.is_none())
     }
 
     pub fn start(shared: Arc<Shared>) -> Result<()> {
         std::thread::Builder::new().name("store".into()).spawn(move || {
             let writer = &shared.writer;
             loop {
-                writer.woken.wait_while(&mut writer.waiting.lock(), |waiting| waiting.is_none());
-                writer.desk.lock().commit_waiting(&shared);
+                let rests = |due: &mut Due| !std::mem::take(&mut due.commit) && due.changes.is_none();
+                writer.woken.wait_while(&mut writer.due.lock(), rests);
+                let mut desk = writer.desk.lock();
+                if desk.open.is_none() {
+                    desk.begin(&shared);
+                }
+                desk.commit(&shared);
             }
         })?;
         Ok(())
@@ -126,43 +162,51 @@ impl Writer {
 }
 
 impl Desk {
-    fn commit_waiting(&mut self, shared: &Shared) {
-        let waiting = shared.writer.waiting.lock().take();
-        if let Some(changes) = waiting.filter(|changes| self.taker.borrow().is_some() || !changes.is_empty()) {
-            commit(Db { connection: &self.connection, shared }, changes, &self.taker);
-        }
+    fn tx<'a>(&'a self, shared: &'a Shared, marks: &'a Marks) -> Tx<'a> {
+        Tx { db: Db { connection: &self.connection, shared }, taker: &self.taker, marks }
     }
-}
 
-fn commit(db: Db, changes: Vec<Change>, taker: &Seat) {
-    let tx = Tx { db, taker, touched: Cell::new(0), added: RefCell::default() };
-    let mut status = tx
-        .run("BEGIN IMMEDIATE", [])
-        .and_then(|_| taker.borrow_mut().iter_mut().try_for_each(|taker| taker.begin(&tx)));
-    let mut completions = Vec::with_capacity(changes.len());
-    for change in changes {
-        let (outcome, completion) = change(status.is_ok().then_some(&tx));
-        status = status.and(outcome);
-        completions.push(completion);
+    /// Opens a transaction, if one is due, and makes the changes that wait.
+    fn begin(&mut self, shared: &Shared) {
+        let due = shared.writer.due.lock().changes.take();
+        let Some(changes) = due.filter(|changes| self.taker.borrow().is_some() || !changes.is_empty()) else { return };
+        let marks = Marks::default();
+        let tx = self.tx(shared, &marks);
+        let mut status = tx
+            .run("BEGIN IMMEDIATE", [])
+            .and_then(|_| self.taker.borrow_mut().iter_mut().try_for_each(|taker| taker.begin(&tx)));
+        let mut completions = Vec::with_capacity(changes.len());
+        for change in changes {
+            let (outcome, completion) = change(status.is_ok().then_some(&tx));
+            status = status.and(outcome);
+            completions.push(completion);
+        }
+        self.open = Some(Open { marks, status, completions });
     }
-    let status = status
-        .and_then(|()| tx.index_keys_if_many())
-        .and_then(|()| tx.run("COMMIT", []).map(drop))
-        .map_err(|error| format!("{:#}", tx.shared.explain(error)));
-    if status.is_err() {
-        let _ = tx.run("ROLLBACK", []);
-        // On a full disk, this lets the next commit use the log's room again.
-        let _ = tx.connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
-    }
-    if status.is_err() || tx.touched.get() != 0 {
-        *tx.shared.write_fault.lock() = status.as_ref().err().map(|why| format!("the store cannot write: {why}"));
-    }
-    taker.borrow_mut().iter_mut().for_each(|taker| taker.finish(status.is_ok()));
-    // Before the completions, since a command exits as soon as its own has run.
-    if status.is_ok() && tx.touched.get() != 0 {
-        tx.shared.announce(tx.touched.get());
-    }
-    for complete in completions {
-        complete(status.as_ref().copied().map_err(String::as_str));
+
+    fn commit(&mut self, shared: &Shared) {
+        let Some(Open { marks, status, completions }) = self.open.take() else { return };
+        let tx = self.tx(shared, &marks);
+        let status = status
+            .and_then(|()| tx.index_keys_if_many())
+            .and_then(|()| tx.run("COMMIT", []).map(drop))
+            .map_err(|error| format!("{:#}", shared.explain(error)));
+        if status.is_err() {
+            let _ = tx.run("ROLLBACK", []);
+            // On a full disk, this lets the next commit use the log's room again.
+            let _ = tx.connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+        }
+        let touched = marks.touched.get();
+        if status.is_err() || touched != 0 {
+            *shared.write_fault.lock() = status.as_ref().err().map(|why| format!("the store cannot write: {why}"));
+        }
+        self.taker.borrow_mut().iter_mut().for_each(|taker| taker.finish(status.is_ok()));
+        // Before the completions, since a command exits as soon as its own has run.
+        if status.is_ok() && touched != 0 {
+            shared.announce(touched);
+        }
+        for complete in completions {
+            complete(status.as_ref().copied().map_err(String::as_str));
+        }
     }
 }
