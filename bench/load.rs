@@ -43,13 +43,12 @@ impl Requests {
         buffer.clear();
         loop {
             assert_ne!(stream.read_buf(buffer).await.unwrap(), 0, "the server closed the connection");
-            let Some((head, body)) = str::from_utf8(buffer).unwrap().split_once("\r\n\r\n") else { continue };
-            let length = head
-                .lines()
-                .filter_map(|line| line.split_once(": "))
-                .find(|(name, _)| name.eq_ignore_ascii_case("content-length"));
-            if body.len() >= length.unwrap().1.parse().unwrap() {
-                return head[9..12].parse().unwrap();
+            let mut headers = [httparse::EMPTY_HEADER; 16];
+            let mut answer = httparse::Response::new(&mut headers);
+            let httparse::Status::Complete(head) = answer.parse(buffer).unwrap() else { continue };
+            let length = answer.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
+            if buffer.len() - head >= str::from_utf8(length.unwrap().value).unwrap().parse().unwrap() {
+                return answer.code.unwrap();
             }
         }
     }

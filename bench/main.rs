@@ -25,6 +25,10 @@ const SECTIONS: [(&str, fn()); 11] = [
     ("interfaces", wide::interfaces),
 ];
 
+/// The load generator and the client share the cores with what they measure.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() {
     let args: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     let chosen: Vec<_> = args.iter().flat_map(|arg| arg.split(',')).collect();

@@ -110,7 +110,7 @@ impl Judge<'_> {
     fn failed(&self, failure: Failure) -> NewEvent {
         tracing::warn!(route = &*self.route.name, "the handler failed, and the request is kept: {failure}");
         let record = NewEvent::undelivered(State::NewlyFailed, failure.to_string());
-        NewEvent { content: Clean::new(failure.cause), ..record }
+        NewEvent { content: Clean::new(failure.cause).into(), ..record }
     }
 
     /// At least one.
@@ -154,7 +154,7 @@ impl Judge<'_> {
             state: State::Queued,
             reason,
             meta,
-            content: Clean::new(event.content),
+            content: Clean::new(event.content).into(),
             topic: event.topic.map(|topic| self.key("topic", [&*topic])),
             dedupe: event.dedupe_key.map(|key| self.key("dedupe", [&*key])),
             chat: chat.flatten(),

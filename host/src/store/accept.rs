@@ -1,18 +1,15 @@
 //! Storing what became of a request.
 
-use super::{AsJson, Event, Key, State, Topic, Tx};
+use super::{AsJson, Content, Event, Key, State, Topic, Tx};
 use crate::clock::{self, Millis};
 use crate::gateway::Head;
 use crate::provider::Target;
 use crate::sandbox::Usage;
-use crate::text::{self, Clean, Meta};
+use crate::text::Meta;
 use anyhow::Result;
 use bytes::Bytes;
-use rusqlite::params;
+use rusqlite::{ToSql, params};
 
-/// How much of an event's content is pushed.
-const PUSHED_CHARS: usize = 8000;
-const PART_BYTES: usize = 32_000;
 /// A row's share of the indexes and keys.
 const ROW_OVERHEAD: usize = 160;
 const DAY: Millis = 86_400_000;
@@ -44,7 +41,7 @@ pub struct NewEvent {
     pub state: State,
     pub reason: Option<String>,
     pub meta: Meta,
-    pub content: Clean,
+    pub content: Content,
     pub topic: Option<Key>,
     pub dedupe: Option<Key>,
     pub chat: Option<NewChat>,
@@ -57,7 +54,7 @@ impl NewEvent {
             state,
             reason: Some(reason),
             meta: Meta::default(),
-            content: Clean::default(),
+            content: Content::default(),
             topic: None,
             dedupe: None,
             chat: None,
@@ -160,7 +157,7 @@ impl NewEvent {
             _ => 0,
         };
         let reason = self.reason.as_ref().map_or(0, String::len);
-        (ROW_OVERHEAD + self.content.len() + self.meta.size() + target + reason) as i64
+        (ROW_OVERHEAD + self.content.bytes + self.meta.size() + target + reason) as i64
     }
 }
 
@@ -226,12 +223,10 @@ impl Batch<'_> {
             }
         };
         let size = event.size() + kept.as_ref().map_or(0, KeptRequest::size);
-        let NewEvent { state, reason, meta, mut content, topic, .. } = event;
-        let start = text::first_chars(&content, PUSHED_CHARS);
-        let mut length = None;
-        if start.len() < content.len() {
-            length = Some(self.parts(id, &content[start.len()..])?);
-            content = Clean::new(start.into());
+        let NewEvent { state, reason, meta, content, topic, .. } = event;
+        let Content { start: content, packed_start, parts, length, .. } = content;
+        for (start, part) in parts {
+            tx.run("INSERT INTO parts VALUES (?, ?, ?)", params![id, start, part])?;
         }
         let [fuel, fuel_limit] = [usage.map(|usage| usage.fuel), usage.map(|usage| usage.fuel_limit)]
             .map(|fuel| fuel.map(|fuel| fuel.min(i64::MAX as u64) as i64));
@@ -253,7 +248,7 @@ impl Batch<'_> {
             meta,
             content,
         };
-        self.insert(event, topic, size)?;
+        self.insert(event, packed_start, topic, size)?;
         if let Some(kept) = kept {
             tx.run("INSERT INTO requests VALUES (?, ?, ?)", params![id, AsJson(&kept.head), &kept.body[..]])?;
         }
@@ -263,29 +258,18 @@ impl Batch<'_> {
     }
 
     /// As pushed already, if this process's own session claims it.
-    fn insert(&self, event: Event, topic: Option<Key>, size: i64) -> Result<()> {
+    fn insert(&self, event: Event, packed: Option<Vec<u8>>, topic: Option<Key>, size: i64) -> Result<()> {
         let mut taker = self.tx.taker.borrow_mut();
         let session = taker.as_mut().map(|taker| taker.offer(self.tx, &event)).transpose()?.flatten();
         let state = if session.is_some() { State::Pushed } else { event.state };
         let Event { id, route, received_at, chat, room, length, fuel, fuel_limit, reason, meta, content, .. } = &event;
-        let (topic, meta, content) = (topic.map(|topic| topic.0), AsJson(meta), &**content);
+        let (topic, meta, plain) = (topic.map(|topic| topic.0), AsJson(meta), &**content);
+        let content: &dyn ToSql = packed.as_ref().map_or(&plain, |packed| packed);
         self.tx.run(
             "INSERT INTO events (id, route, state, received_at, changed_at, session, chat, room, topic, size, length, fuel,
              fuel_limit, reason, meta, content) VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)",
             params![id, route, state, received_at, session, chat, room, topic, size, length, fuel, fuel_limit, reason, meta, content],
         )?;
         taker.as_mut().filter(|_| session.is_some()).map_or(Ok(()), |taker| taker.push(self.tx, event))
-    }
-
-    /// Stores what is cut off a long content, and returns the whole length in characters.
-    fn parts(&self, id: i64, mut rest: &str) -> Result<i64> {
-        let mut start = PUSHED_CHARS as i64;
-        while !rest.is_empty() {
-            let part = &rest[..rest.floor_char_boundary(PART_BYTES)];
-            self.tx.run("INSERT INTO parts VALUES (?, ?, ?)", params![id, start, part])?;
-            start += part.chars().count() as i64;
-            rest = &rest[part.len()..];
-        }
-        Ok(start)
     }
 }

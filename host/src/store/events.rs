@@ -1,5 +1,6 @@
 //! Reading events.
 
+use super::content::Unpacked;
 use super::{AsJson, Db, KeptRequest, Keys};
 use crate::clock::{self, Millis};
 use crate::text::{self, Clean, Meta};
@@ -99,7 +100,7 @@ impl Event {
             fuel_limit: row.get(11)?,
             reason: row.get(12)?,
             meta: row.get::<_, AsJson<_>>(13)?.0,
-            content: Clean::new(row.get(14)?),
+            content: Clean::new(row.get::<_, Unpacked>(14)?.0),
         })
     }
 
@@ -234,7 +235,8 @@ impl Db<'_> {
         let sql = "SELECT start, text FROM parts WHERE event = ?1
                    AND start >= coalesce((SELECT max(start) FROM parts WHERE event = ?1 AND start <= ?2), 0) ORDER BY start";
         let mut parts = self.connection.prepare_cached(sql)?;
-        let parts = parts.query_map([event.id, offset], |row| <(i64, String)>::try_from(row))?;
+        let parts =
+            parts.query_map([event.id, offset], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, Unpacked>(1)?.0)))?;
         let mut page = String::new();
         for part in std::iter::once(Ok((0, event.content.to_string()))).chain(parts) {
             let (start, text) = part?;

@@ -22,15 +22,15 @@ CREATE TABLE events (
     fuel_limit INTEGER,
     reason TEXT,
     meta TEXT NOT NULL,
-    content TEXT NOT NULL
+    content ANY NOT NULL        -- text, or an LZ4 block of at most 32,000 bytes of it
 ) STRICT;
 CREATE INDEX events_by_state ON events (state, route);
 CREATE INDEX events_by_topic ON events (topic) WHERE topic IS NOT NULL AND state = 0;
 CREATE INDEX events_by_chat ON events (chat, state) WHERE room IS NOT NULL;
 
--- The rest of a cut event's content, in parts, so that reading a page costs the same anywhere.
+-- The rest of a cut event's content, in such blocks, so that reading a page costs the same anywhere.
 CREATE TABLE parts (
-    event INTEGER NOT NULL, start INTEGER NOT NULL, text TEXT NOT NULL, PRIMARY KEY (event, start)
+    event INTEGER NOT NULL, start INTEGER NOT NULL, text BLOB NOT NULL, PRIMARY KEY (event, start)
 ) STRICT;
 
 CREATE TABLE requests (event INTEGER PRIMARY KEY, head TEXT NOT NULL, body BLOB NOT NULL) STRICT;
