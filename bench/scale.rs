@@ -17,7 +17,7 @@ fn filled(events: i64) -> Site {
          UPDATE copies SET id = i, state = 1 + i % 2;
          ALTER TABLE copies DROP COLUMN i;
          INSERT INTO events SELECT * FROM copies;
-         INSERT INTO keys SELECT randomblob(16) AS key, 1 << 60, 1 FROM copies ORDER BY key;
+         INSERT INTO keys SELECT random() AS key, random(), 1 << 60, 1 FROM copies ORDER BY key;
          COMMIT; PRAGMA wal_checkpoint(TRUNCATE)"
     ))
     .unwrap();

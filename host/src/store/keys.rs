@@ -8,7 +8,6 @@ use super::{Store, Tx};
 use crate::clock::{self, Millis};
 use anyhow::Result;
 use highway::{HighwayHash, HighwayHasher};
-use rusqlite::params;
 use std::collections::HashMap;
 
 /// Bounds the mirror at about 1 MB.
@@ -20,7 +19,11 @@ pub struct Key(pub(super) [u8; 16]);
 
 impl Key {
     pub(super) fn number(self) -> i64 {
-        u128::from_le_bytes(self.0) as i64
+        self.halves()[0]
+    }
+
+    fn halves(self) -> [i64; 2] {
+        [0, 1].map(|half| i64::from_le_bytes(self.0.as_chunks().0[half]))
     }
 }
 
@@ -73,34 +76,34 @@ impl Sighting {
 /// The committed rows of `fresh_keys`, from id `first` to `last`, and the indexed keys that have come again.
 #[derive(Default)]
 pub(super) struct Mirror {
-    keys: HashMap<Key, Sighting>,
+    keys: HashMap<[i64; 2], Sighting>,
     first: i64,
     last: i64,
 }
 
 /// What one transaction has added. `None` until it has brought the mirror up to date.
-pub(super) type Added = std::cell::RefCell<Option<HashMap<Key, Sighting>>>;
+pub(super) type Added = std::cell::RefCell<Option<HashMap<[i64; 2], Sighting>>>;
 
 impl Store {
     /// From memory alone, to spare a replay its handler. A key that this misses is caught by the commit.
     pub fn remembers(&self, key: Key) -> bool {
-        self.shared.mirror.lock().keys.get(&key).is_some_and(Sighting::holds)
+        self.shared.mirror.lock().keys.get(&key.halves()).is_some_and(Sighting::holds)
     }
 }
 
 impl Tx<'_> {
     /// Runs before the transaction's first addition, so it never mirrors a row that may be rolled back.
-    fn update_mirror(&self) -> Result<HashMap<Key, Sighting>> {
+    fn update_mirror(&self) -> Result<HashMap<[i64; 2], Sighting>> {
         let mut mirror = self.shared.mirror.lock();
         let first = self.value("SELECT min(id) FROM fresh_keys", [])?.unwrap_or(0);
         if first != mirror.first {
             *mirror = Mirror { first, ..Mirror::default() };
         }
         let mut statement =
-            self.connection.prepare_cached("SELECT id, key, expires, seen FROM fresh_keys WHERE id > ?")?;
+            self.connection.prepare_cached("SELECT id, key, rest, expires, seen FROM fresh_keys WHERE id > ?")?;
         for row in statement.query_map([mirror.last], |row| row.try_into())? {
-            let (id, key, expires, seen) = row?;
-            mirror.keys.insert(Key(key), Sighting { expires, seen });
+            let (id, key, rest, expires, seen) = row?;
+            mirror.keys.insert([key, rest], Sighting { expires, seen });
             mirror.last = id;
         }
         Ok(HashMap::new())
@@ -108,6 +111,7 @@ impl Tx<'_> {
 
     /// Unless it has expired.
     fn sighting(&self, key: Key) -> Result<Option<Sighting>> {
+        let key = key.halves();
         let mut added = self.marks.added.borrow_mut();
         let added = match &mut *added {
             Some(added) => added,
@@ -115,7 +119,7 @@ impl Tx<'_> {
         };
         let mut known = added.get(&key).copied().or_else(|| self.shared.mirror.lock().keys.get(&key).copied());
         if known.is_none() {
-            known = self.one("SELECT expires, seen FROM keys WHERE key = ?", [key.0], |row| {
+            known = self.one("SELECT expires, seen FROM keys WHERE key = ? AND rest = ?", key, |row| {
                 Ok(Sighting { expires: row.get(0)?, seen: row.get(1)? })
             })?;
             let mirror = &mut self.shared.mirror.lock().keys;
@@ -142,8 +146,8 @@ impl Tx<'_> {
 
     /// Only after a look-up, which has brought the mirror up to date.
     pub(super) fn add_key(&self, key: Key, window: Millis, seen: i64) -> Result<()> {
-        let expires = clock::now() + window;
-        self.run("INSERT INTO fresh_keys (key, expires, seen) VALUES (?, ?, ?)", params![key.0, expires, seen])?;
+        let (key, expires) = (key.halves(), clock::now() + window);
+        self.run("INSERT INTO fresh_keys VALUES (NULL, ?, ?, ?, ?)", [key[0], key[1], expires, seen])?;
         self.marks.added.borrow_mut().get_or_insert_default().insert(key, Sighting { expires, seen });
         Ok(())
     }
@@ -159,16 +163,15 @@ impl Tx<'_> {
 
     /// The last row stays, so that ids go on rising and a mirror can tell that the rest have moved.
     fn index_keys(&self) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO keys SELECT key, expires, seen FROM fresh_keys ORDER BY key, id", [])?;
+        self.run("INSERT OR REPLACE INTO keys SELECT key, rest, expires, seen FROM fresh_keys ORDER BY key, id", [])?;
         self.run("DELETE FROM fresh_keys WHERE id < (SELECT max(id) FROM fresh_keys)", []).map(drop)
     }
 
     /// Deletes the expired keys among those that begin with the byte `slice`.
     pub fn prune_keys(&self, slice: u8) -> Result<()> {
-        let mut last = [0xff; 16];
-        last[0] = slice;
-        self.run("DELETE FROM keys WHERE key BETWEEN ? AND ? AND expires <= ?", params![[slice], last, clock::now()])
-            .map(drop)
+        let first = i64::from(slice) << 56;
+        let sql = "DELETE FROM keys WHERE key BETWEEN ? AND ? AND expires <= ?";
+        self.run(sql, [first, first + ((1 << 56) - 1), clock::now()]).map(drop)
     }
 }
 

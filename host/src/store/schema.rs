@@ -73,6 +73,8 @@ fn migrate(db: &mut Connection, steps: &[&str]) -> Result<()> {
     if version == steps.len() {
         return Ok(());
     }
+    // A lone event changes four pages, and its sync takes longer for each block that they fill.
+    db.pragma_update(None, "page_size", 2048)?;
     db.pragma_update(None, "journal_mode", "wal")?;
     let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     steps[version..].iter().try_for_each(|step| tx.execute_batch(step))?;

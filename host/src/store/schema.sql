@@ -36,8 +36,11 @@ CREATE TABLE parts (
 CREATE TABLE requests (event INTEGER PRIMARY KEY, head TEXT NOT NULL, body BLOB NOT NULL) STRICT;
 
 -- Replay keys, dedupe keys and repeat counts. The newest stand in fresh_keys, where the last row of a key counts.
-CREATE TABLE fresh_keys (id INTEGER PRIMARY KEY, key BLOB NOT NULL, expires INTEGER NOT NULL, seen INTEGER NOT NULL) STRICT;
-CREATE TABLE keys (key BLOB PRIMARY KEY, expires INTEGER NOT NULL, seen INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+-- A key is 128 bits, in two columns. Two that share the first half are not mistaken; the older is forgotten.
+CREATE TABLE fresh_keys (
+    id INTEGER PRIMARY KEY, key INTEGER NOT NULL, rest INTEGER NOT NULL, expires INTEGER NOT NULL, seen INTEGER NOT NULL
+) STRICT;
+CREATE TABLE keys (key INTEGER PRIMARY KEY, rest INTEGER NOT NULL, expires INTEGER NOT NULL, seen INTEGER NOT NULL) STRICT;
 
 CREATE TABLE chats (
     id INTEGER PRIMARY KEY,
