@@ -23,8 +23,9 @@ impl Kind {
     /// Keeps only what can be part of an identifier, since a name may come from an unsigned header.
     pub fn new(event: &str, action: &str) -> Self {
         let identifier = |name: &str| {
-            let fits = |c: &char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | ':');
-            name.chars().take_while(fits).take(100).collect::<String>()
+            let fits = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | ':');
+            let name = &name[..name.floor_char_boundary(100)];
+            name[..name.find(|c| !fits(c)).unwrap_or(name.len())].to_owned()
         };
         let event = Some(identifier(event)).filter(|event| !event.is_empty());
         Self { event: event.unwrap_or_else(|| "unknown".into()), action: identifier(action) }
