@@ -28,9 +28,9 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
 fn the_readmes_commands_lead_to_an_event_and_its_reply() {
     let site = Site::bare();
     site.write("sluice.toml", format!("listen = \"{}\"\n", site.address()));
-    // Like Claude Code, this starts the server that .mcp.json names.
-    let stand_in = site.write("bin/claude", "#!/bin/sh\nexec sluice $(tr -d ' ,\"\\n' <.mcp.json | grep -q 'args:.mcp--routegeneric' && echo mcp --route generic)\n");
-    fs::set_permissions(stand_in, std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
+    fs::create_dir(site.path("bin")).unwrap();
+    // Linked, since running a file that this process has just written can fail as busy.
+    std::os::unix::fs::symlink(repository().join("tests/claude-of-readme.sh"), site.path("bin/claude")).unwrap();
     std::os::unix::fs::symlink(binary(), site.path("bin/sluice")).unwrap();
     let path = format!("{}:{}", site.path("bin").display(), std::env::var("PATH").unwrap());
 
