@@ -29,6 +29,34 @@ fn a_route_over_its_quota_gets_503_until_its_events_are_acknowledged() {
 }
 
 #[test]
+fn a_replayed_failure_gives_its_room_back() {
+    let config = |fuel| route("small", "generic", &format!("limits = {{ disk = \"100KB\", fuel = {fuel} }}"));
+    let site = Site::new(&config(1));
+    let post = || site.post("/small", "x".repeat(30_000)).status;
+    let gateway = site.serve();
+    assert_eq!([(); 4].map(|()| post()), [200, 200, 200, 503]);
+    drop(gateway);
+
+    site.configure(&config(100_000_000));
+    site.run(&["events", "replay"]).unwrap();
+    let used: i64 = database(&site).query_row("SELECT bytes FROM routes", [], |row| row.get(0)).unwrap();
+    assert!((90_000..93_000).contains(&used), "{used}");
+}
+
+#[test]
+fn long_text_takes_less_room_and_reads_back_whole() {
+    let site = Site::new(&route("hook", "generic", ""));
+    let mut gateway = site.serve();
+    for chars in [256, 257, 8000, 8001, 16_000, 16_001, 1_000_000] {
+        let text: String = "😀😁😂".chars().cycle().take(chars).collect();
+        assert!(site.event(&site.post("/hook", &text).id())["content"] == text, "{chars}");
+    }
+    gateway.signal(nix::sys::signal::Signal::SIGTERM);
+    gateway.exit();
+    assert!(site.path("sluice.db").metadata().unwrap().len() < 400_000);
+}
+
+#[test]
 fn old_events_are_pruned_but_never_queued_or_failed_ones_nor_their_keys() {
     let site = Site::new(&(route("ci", "github", "") + &routed("hook") + &routed("unread")));
     let run = std::fs::read(repository().join("examples/failed-run.json")).unwrap();
@@ -64,8 +92,9 @@ fn a_full_disk_gives_503_and_the_gateway_recovers() {
     };
 
     allow("600000");
-    let answers: Vec<_> =
-        (0..60).map(|number| site.post("/hook", format!("{number} {}", "x".repeat(30_000)))).collect();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut incompressible = || (0..30_000).map(|_| random.alphanumeric()).collect::<String>();
+    let answers: Vec<_> = (0..60).map(|_| site.post("/hook", incompressible())).collect();
     assert!(
         answers
             .iter()

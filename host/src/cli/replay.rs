@@ -92,7 +92,7 @@ impl<'a> Replayer<'a> {
                 Stored::OverQuota => return Ok(Err("the route is over its disk quota")),
             };
             if had_failed {
-                tx.replayed(id, &outcome)?;
+                tx.replayed(&route.name, id, &outcome)?;
             }
             Ok(Ok(outcome))
         });

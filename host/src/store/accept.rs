@@ -124,9 +124,11 @@ impl Tx<'_> {
     }
 
     /// Closes a kept request's record once its replay is stored.
-    pub fn replayed(&self, id: i64, reason: &str) -> Result<()> {
-        let sql = "UPDATE events SET state = ?, reason = ?, content = '', changed_at = ? WHERE id = ?";
-        self.run(sql, params![State::Ignored, reason, clock::now(), id])?;
+    pub fn replayed(&self, route: &str, id: i64, reason: &str) -> Result<()> {
+        let size = (ROW_OVERHEAD + reason.len()) as i64;
+        self.add_bytes(route, size - self.kept_bytes(id)? as i64)?;
+        let sql = "UPDATE events SET state = ?, reason = ?, content = '', size = ?, changed_at = ? WHERE id = ?";
+        self.run(sql, params![State::Ignored, reason, size, clock::now(), id])?;
         self.run("DELETE FROM requests WHERE event = ?", [id]).map(drop)
     }
 
