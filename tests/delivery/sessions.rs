@@ -165,6 +165,8 @@ fn a_client_that_stops_reading_stalls_only_its_own_session() {
         taken += 1;
     }
     assert!(taken > 60, "the stalled session holds {} events", 120 - taken);
+    let findings = site.command(&["doctor"]).output().unwrap().stdout;
+    assert_has(&String::from_utf8_lossy(&findings), "takes no events: its client does not read");
     stalled.signal(Signal::SIGINT);
     assert!(stalled.exit().success());
 }

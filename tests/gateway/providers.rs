@@ -101,6 +101,17 @@ fn a_replay_is_stored_once_even_when_the_copies_race_or_the_gateway_restarts() {
 }
 
 #[test]
+fn a_replay_is_known_even_if_the_route_would_now_deny_it_or_has_no_room() {
+    let site = Site::new("");
+    for more in [mirror(), mirror().replace("\"any\"", "\"listed\""), mirror() + "\nlimits.disk = \"1B\""] {
+        site.configure(&route("ci", "github", &more));
+        let _gateway = site.serve();
+        assert_eq!(site.post_github("/ci", "push", "{}").status, 200);
+    }
+    assert_eq!(site.events().len(), 1);
+}
+
+#[test]
 fn a_signed_id_is_the_replay_key_and_a_stale_time_is_told_apart() {
     let site =
         Site::new(&(route("std", "standard-webhooks", "") + &route("lax", "standard-webhooks", "tolerance = \"2h\"")));

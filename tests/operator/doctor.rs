@@ -147,7 +147,10 @@ fn says_what_became_of_requests() {
 
     let mut claude = site.session(&["--route", "hook"]);
     let event = claude.event();
-    doctor(&site).has("warning | session", "not known to listen").lacks("no session takes");
+    doctor(&site).has("warning | session", "not known to listen").lacks("unacknowledged");
+    let store = rusqlite::Connection::open(site.path("sluice.db")).unwrap();
+    store.execute("UPDATE events SET received_at = received_at - 660000", []).unwrap();
+    doctor(&site).has("warning | route hook", "ask Claude to call inbox");
     claude.ack(&event);
     doctor(&site).lacks("not known to listen");
 }

@@ -131,6 +131,27 @@ fn a_target_is_one_that_the_provider_declares() {
 }
 
 #[test]
+fn an_event_that_brings_its_answers_gets_no_further_call_and_no_further_right() {
+    let mut rig = Rig::hostile("");
+    let settled = |decision: &str, kind: Option<&str>| {
+        let mut extra = vec![["sluice.target.conversation", "a"], ["sluice.decision", decision]];
+        extra.extend(kind.map(|kind| ["sluice.target", kind]));
+        let panic = json!({ "mode": "panic" });
+        json!({ "mode": "script", "events": [{ "content": "x", "extra": extra }], "authorize": panic, "reply_target": panic })
+    };
+    assert!(!rig.delivers(settled("allow", None)).meta.contains_key("chat_id"));
+    let chats = [(); 2].map(|()| rig.delivers(settled("allow", Some("http"))));
+    assert_eq!(chats[0]["chat_id"], chats[1]["chat_id"]);
+    for (decision, reason) in [("deny: not today", "not today"), ("if-listed", "only listed ones may write")] {
+        let event = rig.site.event(&rig.site.post("/x", settled(decision, Some("http")).to_string()).id());
+        assert_eq!(event["state"], "denied");
+        assert_has(event["reason"].as_str().unwrap(), reason);
+    }
+    rig.stops(settled("allow", Some("issue")), "a target that is not allowed");
+    rig.stops(settled("Allow", None), "sluice.decision is not");
+}
+
+#[test]
 fn a_result_that_breaks_the_abi_fails_only_the_request() {
     let not_utf8 = "(i32.store8 (i32.const 32) (i32.const 0xff))";
     let out_of_bounds = "(i32.store (i32.const 24) (i32.const -8))";

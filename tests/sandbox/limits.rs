@@ -4,6 +4,7 @@ use super::components::{Ignorer, PLAIN};
 use super::{AMPLE_FUEL, Rig};
 use crate::support::{Answer, PATIENCE, assert_has, signature};
 use serde_json::json;
+use std::io::{Read, Write};
 use std::sync::mpsc::{Receiver, channel};
 
 const OUT_OF_FUEL: &str = "out of fuel after 5000000: raise routes.x.limits.fuel";
@@ -190,6 +191,40 @@ fn a_full_queue_refuses_requests_and_spares_the_neighbour() {
     assert_eq!((refused.status, &*refused.body), (503, "overloaded"));
     assert!(refused.headers.contains_key("retry-after"));
     rig.neighbour_is_served();
+}
+
+#[test]
+fn a_queue_holds_128_mib_of_bodies() {
+    let mut rig = Rig::hostile(&format!("{AMPLE_FUEL}settings.mode = \"spin\""));
+    let body = vec![b'x'; 22 << 20];
+    let head = format!(
+        "POST /x HTTP/1.1\r\nhost: x\r\ncontent-length: {}\r\nx-signature-256: {}\r\n\r\n",
+        body.len(),
+        signature(&body)
+    );
+    let (sender, answers) = channel();
+    for _ in 0..6 {
+        // One after another, since unchecked bodies have a limit of their own.
+        let (mut stream, sender) = (std::net::TcpStream::connect(rig.site.address()).unwrap(), sender.clone());
+        stream.write_all(head.as_bytes()).and_then(|()| stream.write_all(&body)).unwrap();
+        std::thread::spawn(move || {
+            let mut status = [0; 12];
+            stream.read_exact(&mut status).map(|()| sender.send(status).is_ok())
+        });
+    }
+    assert_eq!(&answers.recv_timeout(PATIENCE).unwrap(), b"HTTP/1.1 503");
+    rig.neighbour_is_served();
+    assert!(answers.try_recv().is_err(), "five fit");
+}
+
+#[test]
+fn a_request_that_has_waited_8_s_is_refused_rather_than_run() {
+    let mut rig = Rig::hostile(&format!("{AMPLE_FUEL}limits.time = \"12s\""));
+    rig.delivers("ok");
+    let answers = spin_for_ever(&rig, 2);
+    let mut statuses = [(); 2].map(|()| answers.recv_timeout(PATIENCE).unwrap().status);
+    statuses.sort();
+    assert_eq!(statuses, [200, 503]);
 }
 
 #[test]

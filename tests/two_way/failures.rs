@@ -198,6 +198,8 @@ fn a_queued_reply_outlives_its_session_and_its_gateway() {
     wait_for_reply(&rig.site, &event, "queued");
     claude.process.signal(Signal::SIGINT);
     claude.process.exit();
+    let findings = rig.site.command(&["doctor"]).output().unwrap().stdout;
+    assert_has(&String::from_utf8_lossy(&findings), "1 message not sent yet");
 
     rig.mock.open();
     let _gateway = rig.site.serve();

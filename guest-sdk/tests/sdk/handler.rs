@@ -1,5 +1,5 @@
 use serde::Deserialize;
-use sluice_guest::testing::run;
+use sluice_guest::testing::{Report, run};
 use sluice_guest::{Decision, Event, Handler, Outcome, Request, Result, Target};
 
 #[derive(Default, Deserialize)]
@@ -71,4 +71,33 @@ fn only_whole_ids_are_listed() {
     assert!(request.is_listed("12") && request.is_listed("345"));
     assert!(!request.is_listed("34") && !request.is_listed("12,345"));
     assert!(!hello().is_listed(""));
+}
+
+#[test]
+fn one_call_leaves_both_answers_in_the_notes() {
+    struct Brief;
+
+    impl Handler for Brief {
+        type Settings = Settings;
+        const ONE_CALL: bool = true;
+
+        fn transform(request: Request, settings: &Settings) -> Result<Outcome> {
+            Chat::transform(request, settings)
+        }
+
+        fn authorize(event: &Event, settings: &Settings) -> Result<Decision> {
+            Chat::authorize(event, settings)
+        }
+
+        fn reply_target(_: &Event, _: &Settings) -> Result<Option<Target>> {
+            Ok(Some(Target::new("issue").param("number", "7")))
+        }
+    }
+
+    let notes = |settings| {
+        let Report::Events(events) = run::<Brief>(hello(), settings).unwrap() else { panic!("it was ignored") };
+        events[0].event.extra.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>()
+    };
+    assert_eq!(notes("{}"), ["sluice.target=issue", "sluice.target.number=7", "sluice.decision=allow"]);
+    assert_eq!(notes(r#"{"muted":["ops"]}"#), ["sluice.decision=deny: ops is muted"]);
 }

@@ -126,6 +126,7 @@ fn scripted(script: &Value) -> Event {
         message_id: text(script, "message_id"),
         dedupe_key: text(script, "dedupe_key"),
         topic: text(script, "topic"),
+        extra: fields(&script["extra"]),
         ..event(text(script, "content").unwrap_or_default())
     }
 }
