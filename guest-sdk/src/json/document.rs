@@ -98,6 +98,7 @@ impl<'a> Document<'a> {
             if top.len() <= MAX_TOP_MEMBERS {
                 top.push((key, value));
             }
+            true
         };
         last.map(|last| self.members(last, keep)).transpose()?;
         self.top = (top.len() <= MAX_TOP_MEMBERS).then_some(top);
@@ -135,9 +136,9 @@ impl<'a> Document<'a> {
         std::iter::successors(before(container), move |&child| before(self.containers[child].first as usize))
     }
 
-    /// Calls `found` with the key (empty in an array) and the value of each member, and holds the
-    /// container to JSON's grammar on the way.
-    pub(super) fn members(&self, container: usize, mut found: impl FnMut(&'a str, Span)) -> Result<(), usize> {
+    /// Calls `found` with the key (empty in an array) and the value of each member, for as long as it
+    /// asks for more, and holds the container to JSON's grammar on the way.
+    pub(super) fn members(&self, container: usize, mut found: impl FnMut(&'a str, Span) -> bool) -> Result<(), usize> {
         let bytes = self.text.as_bytes();
         let expect =
             |at: usize, byte: u8| if bytes.get(at) == Some(&byte) { Ok(skip_space(bytes, at + 1)) } else { Err(at) };
@@ -155,7 +156,9 @@ impl<'a> Document<'a> {
             }
             let value = self.value(at, children.last().copied())?;
             children.pop_if(|child| self.containers[*child].start as usize == at);
-            found(key, value);
+            if !found(key, value) {
+                return Ok(());
+            }
             at = skip_space(bytes, value.end);
             more = bytes.get(at) == Some(&b',');
             if more {

@@ -100,3 +100,11 @@ fn the_number_of_containers_is_limited() {
     let refusal = Document::parse(&nested(4_194_305)).err().unwrap();
     assert!(refusal.to_string().contains("over 4194304 objects and arrays"));
 }
+
+#[test]
+fn the_members_that_are_listed_are_limited() {
+    let text = format!("[{}1,2]", "0,".repeat(524_287));
+    let json = Document::parse(&text).unwrap();
+    assert_eq!(json.root().items().len(), 524_288);
+    assert_eq!(["/0", "/524287", "/524288"].map(|at| json.at(at).raw()), ["0", "1", ""]);
+}
