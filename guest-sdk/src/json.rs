@@ -112,24 +112,23 @@ impl<'a> Json<'a> {
 
     /// The first 524,288 items of an array. Any other value has none, nor has one that is malformed.
     pub fn items(self) -> impl ExactSizeIterator<Item = Self> + DoubleEndedIterator + Clone {
-        self.list(if self.is_array() { MAX_LISTED } else { 0 }).into_iter().map(|(_, item)| item)
+        self.list('[', usize::MAX).into_iter().map(|(_, item)| item)
     }
 
     /// The keys and values of an object, in the order written, within the same limits as [`Json::items`].
     pub fn entries(self) -> impl ExactSizeIterator<Item = (Cow<'a, str>, Self)> + DoubleEndedIterator {
-        self.list(if self.is_object() { MAX_LISTED } else { 0 })
-            .into_iter()
-            .map(|(key, member)| (unescape(key), member))
+        self.list('{', usize::MAX).into_iter().map(|(key, member)| (unescape(key), member))
     }
 
-    /// At most so many members, from the first.
-    fn list(self, most: usize) -> Vec<(&'a str, Self)> {
+    /// At most so many members, from the first, if this value opens with `bracket`.
+    fn list(self, bracket: char, most: usize) -> Vec<(&'a str, Self)> {
         let mut members = Vec::new();
         let keep = |key, member| {
             members.push((key, self.document.json(member)));
             members.len() < most.min(MAX_LISTED)
         };
-        if most > 0 && self.document.members(self.container, keep).is_ok() { members } else { Vec::new() }
+        let listed = self.raw.starts_with(bracket) && self.document.members(self.container, keep).is_ok();
+        if listed { members } else { Vec::new() }
     }
 
     fn member(self, key: &[u8]) -> Self {
@@ -147,7 +146,7 @@ impl<'a> Json<'a> {
             // RFC 6901 allows no sign and no leading zero.
             [b'0'] | [b'1'..=b'9', ..] if self.is_array() => {
                 let position: usize = str::from_utf8(key).ok()?.parse().ok()?;
-                self.list(position.saturating_add(1)).get(position).map(|&(_, item)| item)
+                self.list('[', position.saturating_add(1)).get(position).map(|&(_, item)| item)
             }
             _ => self.entries().rfind(|(own, _)| own.as_bytes() == key).map(|(_, member)| member),
         }

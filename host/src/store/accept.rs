@@ -118,7 +118,7 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// For a key that [`Self::has_seen`] has just denied.
+    /// Only after [`Self::has_seen`] has said, in this transaction, that the key is new.
     pub fn take_replay_key(&self, key: Key) -> Result<()> {
         self.add_key(key, REPLAY_WINDOW, 1)
     }
