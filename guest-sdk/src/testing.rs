@@ -31,6 +31,7 @@ pub fn run<H: Handler>(request: Request, settings: &str) -> Result<Report, Strin
         let decision = Exported::<H>::authorize(event.clone(), settings.into())?;
         let target = match decision {
             Decision::Deny(_) => None,
+            _ if H::ONE_CALL => event.target(),
             _ => Exported::<H>::reply_target(event.clone(), settings.into())?,
         };
         judged.push(Judged { event, decision, target });

@@ -89,8 +89,9 @@ fn one_call_leaves_both_answers_in_the_notes() {
             Chat::authorize(event, settings)
         }
 
-        fn reply_target(_: &Event, _: &Settings) -> Result<Option<Target>> {
-            Ok(Some(Target::new("issue").param("number", "7")))
+        fn reply_target(event: &Event, _: &Settings) -> Result<Option<Target>> {
+            let named = event.target().ok_or("no target")?;
+            Ok(Some(Target::new(if named.kind == "http" { "issue" } else { "asked twice" }).param("number", "7")))
         }
     }
 
@@ -100,4 +101,5 @@ fn one_call_leaves_both_answers_in_the_notes() {
     };
     assert_eq!(notes("{}"), ["sluice.target=issue", "sluice.target.number=7", "sluice.decision=allow"]);
     assert_eq!(notes(r#"{"muted":["ops"]}"#), ["sluice.decision=deny: ops is muted"]);
+    assert!(run::<Brief>(hello(), "{}").unwrap().to_string().ends_with("reply: issue number=7\n"));
 }
