@@ -42,6 +42,14 @@ fn insiders() {
             }),
         ),
         hook(
+            "commit comment",
+            "commit_comment",
+            json!({
+                "action": "created",
+                "comment": with(comment(), json!({"commit_id": SHA, "path": "src/valve.rs", "line": 2})),
+            }),
+        ),
+        hook(
             "discussion comment",
             "discussion_comment",
             json!({"action": "created", "discussion": issue(), "comment": comment()}),

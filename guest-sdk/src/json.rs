@@ -42,7 +42,17 @@ impl Default for Json<'_> {
 
 impl<'a> Json<'a> {
     /// The value at an RFC 6901 pointer such as `/issue/labels/0/name`; `""` is this value.
-    pub fn at(mut self, pointer: &str) -> Self {
+    #[inline(always)]
+    pub fn at(self, pointer: &str) -> Self {
+        // With no early exit in it, the compiler works this out for a literal.
+        let is_one_key = |key: &[u8]| key.iter().fold(true, |plain, &byte| plain & (byte != b'/') & (byte != b'~'));
+        match pointer.as_bytes() {
+            [b'/', key @ ..] if is_one_key(key) => self.member(key),
+            _ => self.follow(pointer),
+        }
+    }
+
+    fn follow(mut self, pointer: &str) -> Self {
         let mut rest = pointer.as_bytes();
         while let [b'/', tokens @ ..] = rest {
             let mut token;

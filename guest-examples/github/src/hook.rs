@@ -10,6 +10,7 @@ pub struct Hook<'a> {
 }
 
 impl<'a> Hook<'a> {
+    #[inline(always)]
     pub fn at(&self, pointer: &str) -> Json<'a> {
         self.body.at(pointer)
     }

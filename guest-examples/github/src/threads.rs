@@ -128,16 +128,17 @@ fn remark(hook: &Hook, post: Json, lead: &str, details: impl FnOnce(&Thread, Eve
 pub fn comment(hook: &Hook) -> Event {
     let comment = hook.at("/comment");
     remark(hook, comment, "Comment", |thread, event| {
-        let target = thread.target();
-        let can_react = target.is_some() && hook.kind.action != "deleted";
+        if thread.post.exists() {
+            let target = thread.target();
+            let can_react = target.is_some() && hook.kind.action != "deleted";
+            return event.message_id(can_react.then(|| comment.at("/id"))).reply_to(target);
+        }
         // A fork's commits can be commented on through the repository that it came from.
         let path = comment.at("/path").text().filter(|_| hook.is_private());
         event
             .part(" on commit ", short_sha(comment.at("/commit_id")))
             .line("File: ", path)
             .line("Line: ", comment.at("/line"))
-            .message_id(can_react.then(|| comment.at("/id")))
-            .reply_to(target)
     })
 }
 

@@ -8,9 +8,11 @@ use std::cell::{Cell, UnsafeCell};
 const SIZE: usize = 192 << 10;
 const LARGEST: usize = 64 << 10;
 
+/// In this order, so that `used` dirties no page of its own.
+#[repr(C)]
 struct Arena {
-    bytes: UnsafeCell<[u8; SIZE]>,
     used: Cell<usize>,
+    bytes: UnsafeCell<[u8; SIZE]>,
 }
 
 // SAFETY: this module is built only for WebAssembly without threads.

@@ -74,18 +74,22 @@ impl<'a> Document<'a> {
         Ok(document)
     }
 
-    /// Takes in a bracket, or the end of a string that has an escape.
+    /// Takes in what [`scan::structure`] finds.
     #[inline(never)]
     fn note(&mut self, at: usize, open: &mut Vec<Container>) -> Result<(), Error> {
         let bytes = self.text.as_bytes();
-        match bytes[at] {
-            b'"' => self.escaped_keys |= bytes.get(skip_space(bytes, at + 1)) == Some(&b':'),
-            b'{' | b'[' if self.containers.len() + open.len() == MAX_CONTAINERS => return Err(Error::TooLarge),
-            b'{' | b'[' => open.push(Container { start: at as u32, end: 0, first: self.containers.len() as u32 }),
-            _ => {
-                let container = open.pop().ok_or(Error::Invalid { offset: at })?;
-                self.containers.push(Container { end: at as u32 + 1, ..container });
+        // Setting this bit turns `[` and `]` into `{` and `}`.
+        let byte = bytes[at] | 0x20;
+        if byte == b'{' {
+            if self.containers.len() + open.len() == MAX_CONTAINERS {
+                return Err(Error::TooLarge);
             }
+            open.push(Container { start: at as u32, end: 0, first: self.containers.len() as u32 });
+        } else if byte == b'}' {
+            let container = open.pop().ok_or(Error::Invalid { offset: at })?;
+            self.containers.push(Container { end: at as u32 + 1, ..container });
+        } else {
+            self.escaped_keys |= bytes.get(skip_space(bytes, at + 1)) == Some(&b':');
         }
         Ok(())
     }
@@ -124,9 +128,15 @@ impl<'a> Document<'a> {
     fn value(&self, start: usize, next: Option<usize>) -> Result<Span, usize> {
         let end = match next.map(|next| self.containers[next]) {
             Some(container) if container.start as usize == start => container.end as usize,
-            _ => scan::skip_scalar(self.text.as_bytes(), start)?,
+            _ if self.text.as_bytes().get(start) == Some(&b'"') => self.skip_string(start)?,
+            _ => scan::skip_literal(self.text.as_bytes(), start)?,
         };
         Ok(Span { start, end, container: next.unwrap_or_default() })
+    }
+
+    #[inline(always)]
+    fn skip_string(&self, quote: usize) -> Result<usize, usize> {
+        scan::closing_quote(&self.quotes, quote + 1).map(|closing| closing + 1).ok_or(self.text.len())
     }
 
     /// The containers directly in this one, from the last to the first.
@@ -150,7 +160,8 @@ impl<'a> Document<'a> {
         while more {
             let mut key = "";
             if close == b'}' {
-                let end = scan::skip_string(bytes, at)?;
+                expect(at, b'"')?;
+                let end = self.skip_string(at)?;
                 key = &self.text[at + 1..end - 1];
                 at = expect(skip_space(bytes, end), b':')?;
             }
@@ -175,7 +186,7 @@ impl<'a> Document<'a> {
     /// An object's last member of this key. Only the text between its children is searched.
     pub(super) fn search(&self, object: usize, key: &[u8]) -> Option<Span> {
         if let Some(top) = self.top.as_ref().filter(|_| object + 1 == self.containers.len()) {
-            let found = top.iter().rfind(|(own, _)| own.len() == key.len() && is_key(own.as_bytes(), key));
+            let found = top.iter().rfind(|(own, _)| own.len() == key.len() && same(own.as_bytes(), key));
             return found.map(|&(_, value)| value);
         }
         let own = self.containers[object];
@@ -199,8 +210,9 @@ impl<'a> Document<'a> {
         let bytes = self.text.as_bytes();
         loop {
             end = scan::last_string(&self.quotes, start, end, key.len())?;
-            if is_key(&bytes[end + 1..], key) {
-                let colon = skip_space(bytes, end + key.len() + 2);
+            let closing = end + 1 + key.len();
+            if same(&bytes[end + 1..closing], key) && scan::closing_quote(&self.quotes, end + 1) == Some(closing) {
+                let colon = skip_space(bytes, closing + 1);
                 if bytes.get(colon) == Some(&b':') {
                     return Some(skip_space(bytes, colon + 1));
                 }
@@ -209,8 +221,18 @@ impl<'a> Document<'a> {
     }
 }
 
-/// A quote in `text` would be the end of a shorter string.
-#[inline(never)]
-fn is_key(text: &[u8], key: &[u8]) -> bool {
-    text.iter().zip(key).all(|(own, wanted)| own == wanted && *own != b'"')
+/// Compares two texts of one length, with no loop if they are short.
+#[inline(always)]
+fn same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    match a.len() {
+        2..4 => ends::<2>(a, b),
+        4..8 => ends::<4>(a, b),
+        8..16 => ends::<8>(a, b),
+        16..32 => ends::<16>(a, b),
+        _ => a == b,
+    }
 }

@@ -16,10 +16,10 @@ fn skip_long_space(bytes: &[u8], at: usize) -> usize {
     at + bytes.iter().skip(at).take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t')).count()
 }
 
+/// Any value but a string or a container.
 #[inline(never)]
-pub fn skip_scalar(bytes: &[u8], at: usize) -> Scanned {
+pub fn skip_literal(bytes: &[u8], at: usize) -> Scanned {
     match &bytes[at..] {
-        [b'"', ..] => skip_string(bytes, at),
         [b'n', b'u', b'l', b'l', ..] | [b't', b'r', b'u', b'e', ..] => Ok(at + 4),
         [b'f', b'a', b'l', b's', b'e', ..] => Ok(at + 5),
         _ => skip_number(bytes, at),
@@ -43,30 +43,13 @@ fn skip_number(bytes: &[u8], mut at: usize) -> Scanned {
     Ok(at)
 }
 
+/// The place of the first closing quote from `at` on.
 #[inline(always)]
-pub fn skip_string(bytes: &[u8], quote: usize) -> Scanned {
-    if bytes.get(quote) != Some(&b'"') {
-        return Err(quote);
-    }
-    let mut at = quote + 1;
-    while let Some(&lane) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
-        let lane = u8x16::from_array(lane);
-        let stops = (equal(lane, b'"') | equal(lane, b'\\')).to_bitmask();
-        if stops == 0 {
-            at += 16;
-            continue;
-        }
-        at += stops.trailing_zeros() as usize;
-        if bytes[at] == b'"' {
-            return Ok(at + 1);
-        }
-        at += 2;
-    }
+pub fn closing_quote(quotes: &[Quotes], mut at: usize) -> Option<usize> {
     loop {
-        match bytes.get(at).ok_or(bytes.len())? {
-            b'"' => return Ok(at + 1),
-            b'\\' => at += 2,
-            _ => at += 1,
+        match quotes.get(at / 64)?.closing >> (at % 64) {
+            0 => at = (at | 63) + 1,
+            ahead => return Some(at + ahead.trailing_zeros() as usize),
         }
     }
 }
@@ -79,7 +62,7 @@ pub struct Quotes {
 }
 
 /// Reads 64 bytes at a time, as bit masks. Calls `found` with the place of each bracket outside the
-/// strings, and of the closing quote of each string that has an escape.
+/// strings, of the closing quote of each string that has an escape, and of a few bytes that are not JSON.
 #[inline(never)]
 pub fn structure<E>(bytes: &[u8], mut found: impl FnMut(usize) -> Result<(), E>) -> Result<Vec<Quotes>, E> {
     let (whole, rest) = bytes.as_chunks::<64>();
@@ -92,9 +75,8 @@ pub fn structure<E>(bytes: &[u8], mut found: impl FnMut(usize) -> Result<(), E>)
     for (number, slot) in all[..=whole.len()].iter_mut().enumerate() {
         let (lanes, _) = whole.get(number).unwrap_or(&last).as_chunks::<16>();
         let lanes = [0, 1, 2, 3].map(|lane| u8x16::from_array(lanes[lane]));
-        // Setting this bit turns `[` and `]` into `{` and `}`.
-        let folded = lanes.map(|lane| lane | u8x16::splat(0x20));
-        let mut marks = mask(folded.map(|lane| equal(lane, b'{') | equal(lane, b'}')));
+        // One test finds the four brackets, and four bytes that JSON has only in strings: `Y`, `_`, `y` and DEL.
+        let mut marks = mask(lanes.map(|lane| equal(lane | u8x16::splat(0x26), 0x7f)));
         let mut quotes = mask(lanes.map(|lane| equal(lane, b'"')));
         let backslashes @ [a, b, c, d] = lanes.map(|lane| equal(lane, b'\\'));
 
@@ -122,7 +104,7 @@ pub fn structure<E>(bytes: &[u8], mut found: impl FnMut(usize) -> Result<(), E>)
 }
 
 /// The last opening quote in `start..end` that has a closing one `length` bytes on. That is below 63.
-#[inline(never)]
+#[inline(always)]
 pub fn last_string(quotes: &[Quotes], start: usize, end: usize, length: usize) -> Option<usize> {
     let (first, mut wanted) = (start / 64, (1 << (end % 64)) - 1);
     let mut blocks = &quotes[first..end / 64 + 2];

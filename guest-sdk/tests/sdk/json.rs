@@ -87,8 +87,22 @@ fn a_key_is_found_only_in_its_own_object_and_only_as_a_key() {
 }
 
 #[test]
+fn a_key_of_any_length_differs_from_one_with_any_byte_changed() {
+    for length in 1..70 {
+        let key = "k".repeat(length);
+        let text = format!(r#"{{"{key}":1,"in":{{"{key}":2}}}}"#);
+        let json = Document::parse(&text).unwrap();
+        let values = |key: &str| [json.root().get(key).raw(), json.at("/in").get(key).raw()];
+        assert_eq!(values(&key), ["1", "2"], "{length}");
+        for at in 0..length {
+            assert_eq!(values(&format!("{}x{}", &key[..at], &key[at + 1..])), ["", ""], "{at} of {length}");
+        }
+    }
+}
+
+#[test]
 fn a_malformed_nested_container_lists_nothing_and_spoils_nothing() {
-    let json = Document::parse(r#"{"bad":{oops,"a" 1,"b":,"c":3},"good":1}"#).unwrap();
+    let json = Document::parse(r#"{"bad":{oops Y_y,"a" 1,"b":,"c":3},"good":1}"#).unwrap();
     assert_eq!(json.at("/bad").entries().len(), 0);
     assert_eq!(["/bad/oops", "/bad/a", "/bad/b", "/good"].map(|at| json.at(at).raw()), ["", "", "", "1"]);
 }
