@@ -7,8 +7,9 @@ use std::marker::PhantomData;
 use wasmtime::Store;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{
-    ComponentExportIndex, ComponentNamedList, ComponentType, Instance, InstancePre, Lift, Lower,
+    ComponentExportIndex, ComponentNamedList, ComponentType, Instance, InstancePre, Lift, Lower, TypedFunc,
 };
+use wasmtime::error::Context;
 
 pub use generated::exports::sluice::channel::handler::{Decision, Event, Outcome, Sender, Target};
 
@@ -47,11 +48,28 @@ impl Exports {
     /// Checks the types too, so that a wrong one is found at load and not by the first request.
     pub fn find(pre: &InstancePre<Guest>, interface: &str) -> wasmtime::Result<Self> {
         Ok(Self {
-            transform_event: Export::find::<Request>(pre, interface, "transform-event")?,
-            authorize: Export::find::<Event>(pre, interface, "authorize")?,
-            reply_target: Export::find::<Event>(pre, interface, "reply-target")?,
+            transform_event: Export::find(pre, interface, "transform-event")?,
+            authorize: Export::find(pre, interface, "authorize")?,
+            reply_target: Export::find(pre, interface, "reply-target")?,
         })
     }
+}
+
+/// What a function returns, which tells what it takes.
+pub trait Returned: 'static {
+    type Input<'a>: Lower;
+}
+
+impl Returned for Outcome {
+    type Input<'a> = Request<'a>;
+}
+
+impl Returned for Decision {
+    type Input<'a> = &'a Event;
+}
+
+impl Returned for Option<Target> {
+    type Input<'a> = &'a Event;
 }
 
 /// A function from some input and the settings to a `T` or an error.
@@ -61,18 +79,18 @@ pub struct Export<T> {
     returns: PhantomData<fn() -> T>,
 }
 
-impl<T: 'static> Export<T>
+impl<T: Returned> Export<T>
 where
     (Result<T, String>,): ComponentNamedList + Lift,
 {
-    fn find<Input: Lower>(pre: &InstancePre<Guest>, interface: &str, name: &'static str) -> wasmtime::Result<Self> {
+    fn find(pre: &InstancePre<Guest>, interface: &str, name: &'static str) -> wasmtime::Result<Self> {
         let interface = pre.component().get_export_index(None, interface);
         let Some((ComponentItem::ComponentFunc(function), index)) =
             pre.component().get_export(interface.as_ref(), name)
         else {
             wasmtime::bail!("it has no function `{name}`");
         };
-        let checked = function.typecheck::<(Input, &str), (Result<T, String>,)>(&pre.instance_type());
+        let checked = function.typecheck::<(T::Input<'_>, &str), (Result<T, String>,)>(&pre.instance_type());
         checked.map_err(|error| error.context(format!("`{name}` has another type")))?;
         Ok(Self { name, index, returns: PhantomData })
     }
@@ -81,10 +99,14 @@ where
         &self,
         store: &mut Store<Guest>,
         instance: Instance,
-        input: impl Lower,
+        input: T::Input<'_>,
         settings: &str,
     ) -> wasmtime::Result<T> {
-        let function = instance.get_typed_func::<_, (Result<T, String>,)>(&mut *store, self.index)?;
+        let function = instance.get_func(&mut *store, self.index).context("the instance is another handler's")?;
+        // SAFETY: an index finds a function only in the component that it came from, and `find`
+        // has checked that function against these very types.
+        #[allow(unsafe_code)]
+        let function = unsafe { TypedFunc::<_, (Result<T, String>,)>::new_unchecked(function) };
         let (returned,) = function.call(store, (input, settings))?;
         Ok(returned.map_err(|error| Stop::Returned(self.name, error))?)
     }
