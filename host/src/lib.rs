@@ -2,7 +2,7 @@
 
 pub mod cli;
 mod clock;
-mod config;
+pub mod config;
 pub mod gateway;
 mod home;
 /// The guest SDK's JSON reader, so that host and handlers read a body alike.
@@ -21,10 +21,10 @@ mod text;
 pub type Fields = Vec<(String, String)>;
 
 /// The first value called `name`.
-fn field<'a>(fields: &'a [(String, String)], name: &str) -> Option<&'a str> {
-    fields.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+fn field<'a>(fields: &'a [(impl AsRef<str>, String)], name: &str) -> Option<&'a str> {
+    fields.iter().find(|(key, _)| key.as_ref() == name).map(|(_, value)| value.as_str())
 }
 
-fn fields_size(fields: &[(String, String)]) -> usize {
-    fields.iter().map(|(name, value)| name.len() + value.len()).sum()
+fn fields_size(fields: &[(impl AsRef<str>, String)]) -> usize {
+    fields.iter().map(|(name, value)| name.as_ref().len() + value.len()).sum()
 }

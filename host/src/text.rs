@@ -56,7 +56,7 @@ fn is_invisible(c: char) -> bool {
 
 /// The attributes of a `<channel>` tag: valid names, and values that cannot end the attribute.
 #[derive(Clone, Debug, Default)]
-pub struct Meta(Fields);
+pub struct Meta(Vec<(Cow<'static, str>, String)>);
 
 impl Meta {
     pub fn from_handler(fields: Fields) -> Self {
@@ -75,7 +75,7 @@ impl Meta {
                 let value = attribute_value(value);
                 if bytes + key.len() + value.len() <= MAX_META_BYTES {
                     bytes += key.len() + value.len();
-                    meta.0.push((key, value));
+                    meta.0.push((key.into(), value));
                 }
             }
         }

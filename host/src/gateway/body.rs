@@ -1,6 +1,6 @@
 //! From a body's bytes to the text that a handler gets.
 
-use crate::provider::Provider;
+use crate::provider::{Provider, QuotedKey};
 use encoding_rs::{Encoding, UTF_8};
 use std::borrow::Cow;
 
@@ -30,13 +30,12 @@ fn form_as_json(field: &str, form: &str) -> String {
 
 /// Blanks the text under each of `keys`, at any depth. A quote inside a JSON string is always
 /// escaped, so a search finds keys and nothing else.
-pub fn redact<'a>(mut json: Cow<'a, str>, keys: &[String]) -> Cow<'a, str> {
-    for key in keys {
-        let quoted = ["\"", key, "\""].concat();
+pub fn redact<'a>(mut json: Cow<'a, str>, keys: &[QuotedKey]) -> Cow<'a, str> {
+    for QuotedKey(key) in keys {
         let mut kept = String::new();
         let mut copied = 0;
-        for at in memchr::memmem::find_iter(json.as_bytes(), &quoted) {
-            let value = json[at + quoted.len()..]
+        for at in key.find_iter(json.as_bytes()) {
+            let value = json[at + key.needle().len()..]
                 .trim_start()
                 .strip_prefix(':')
                 .and_then(|rest| rest.trim_start().strip_prefix('"'));

@@ -167,7 +167,7 @@ impl Connections {
             app(peer.clone(), request.map(Body::new)).map(Ok::<_, Infallible>)
         });
         let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(read_timeout).max_buf_size(READ_BUFFER);
+        http.timer(TokioTimer::new()).header_read_timeout(read_timeout).max_buf_size(READ_BUFFER).writev(false);
         {
             let mut connection = pin!(http.serve_connection(TokioIo::new(&mut stream), service));
             if stop.run_until_cancelled(connection.as_mut()).await.is_none() {

@@ -13,6 +13,7 @@ pub use template::{Part, Template, Tree, Values};
 
 use crate::config::Document;
 use anyhow::{Context, Result, ensure};
+use memchr::memmem::Finder;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
@@ -49,7 +50,7 @@ pub struct Provider {
     pub replay_key: ReplayKey,
     /// Keys whose text is blanked, at any depth, before a handler sees the body.
     #[serde(default)]
-    pub redact: Vec<String>,
+    pub redact: Vec<QuotedKey>,
     /// Our own posts, coming back.
     #[serde(default)]
     pub echo: Many<Condition>,
@@ -68,6 +69,17 @@ pub struct Provider {
 
 fn generic() -> String {
     "generic".into()
+}
+
+/// Searches JSON text for a key, quotes and all.
+#[derive(Debug, Deserialize)]
+#[serde(from = "String")]
+pub struct QuotedKey(pub Finder<'static>);
+
+impl From<String> for QuotedKey {
+    fn from(key: String) -> Self {
+        Self(Finder::new(&format!("\"{key}\"")).into_owned())
+    }
 }
 
 /// Who chooses the secret.

@@ -66,7 +66,11 @@ impl Encoding {
     pub fn decode(self, text: &str) -> Option<Vec<u8>> {
         match self {
             Self::Text => Some(text.into()),
-            Self::Hex => hex::decode(text).ok(),
+            Self::Hex => {
+                // Several times quicker than `hex::decode`.
+                let mut bytes = vec![0; text.len() / 2];
+                hex::decode_to_slice(text, &mut bytes).ok().map(|()| bytes)
+            }
             Self::Base64 => BASE64.decode(text).ok(),
         }
     }
