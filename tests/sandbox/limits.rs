@@ -193,6 +193,24 @@ fn a_full_queue_refuses_requests_and_spares_the_neighbour() {
     rig.neighbour_is_served();
 }
 
+/// More gather than one batch takes, so the route's thread and the store's both commit.
+#[test]
+fn requests_that_gather_behind_a_slow_one_are_each_pushed_once_and_in_order() {
+    let mut rig = Rig::hostile(&format!("{AMPLE_FUEL}limits.time = \"2s\"\n[delivery]\npace = \"off\""));
+    rig.delivers("ok");
+    let _slow = spin_for_ever(&rig, 1);
+    let site = &rig.site;
+    let mut accepted: Vec<u64> = std::thread::scope(|scope| {
+        let post = |number| scope.spawn(move || site.post("/x", json!({ "mode": "ok", "n": number }).to_string()).id());
+        let senders: Vec<_> = (0..150).map(post).collect();
+        senders.into_iter().map(|sender| sender.join().unwrap().parse().unwrap()).collect()
+    });
+    accepted.sort();
+    let pushed: Vec<u64> = accepted.iter().map(|_| rig.client.event()["event_id"].parse().unwrap()).collect();
+    assert_eq!(pushed, accepted);
+    rig.delivers("ok");
+}
+
 #[test]
 fn a_queue_holds_128_mib_of_bodies() {
     let mut rig = Rig::hostile(&format!("{AMPLE_FUEL}settings.mode = \"spin\""));

@@ -68,7 +68,7 @@ impl<'a> Replayer<'a> {
         };
         let payload = Payload::read(&route, self.store.keys(), Authenticated::vouched_for(kept.head, kept.body));
         let mut accepted =
-            Judge { route: &route, keys: self.store.keys(), paired: &paired, handler: Ok(handler) }.judge(payload);
+            Judge { route: &route, keys: self.store.keys(), paired: &paired, handler: Ok(handler) }.judge(&payload);
         let had_failed = State::FAILED.contains(&event.state);
         if accepted.events[0].state == State::NewlyFailed {
             let reason = accepted.events.swap_remove(0).reason.unwrap_or_default();

@@ -3,7 +3,7 @@
 use super::Payload;
 use crate::config::RouteConfig;
 use crate::provider::{HTTP_TARGET, Senders, Target};
-use crate::sandbox::{self, Decision, Failure, Handler, Judged, Outcome, Run, Sender};
+use crate::sandbox::{self, Decision, Failure, Handler, Judged, Outcome, Request, Run, Sender};
 use crate::store::{Accepted, Key, Keys, NewChat, NewEvent, State};
 use crate::text::{self, Clean, Meta};
 use crate::{Fields, field};
@@ -48,15 +48,15 @@ impl sandbox::Access for Rules<'_> {
 }
 
 impl Judge<'_> {
-    pub fn judge(&self, mut payload: Payload) -> Accepted {
-        let (events, usage) = match self.stop_early(&payload) {
+    pub fn judge(&self, payload: &Payload) -> Accepted {
+        let (events, usage) = match self.stop_early(payload) {
             Some(record) => (vec![record], None),
             None => {
-                let run = self.run(&mut payload);
+                let run = self.run(payload);
                 if !run.log.is_empty() {
                     tracing::debug!(route = &*self.route.name, "the handler printed: {}", text::visible(&run.log));
                 }
-                let events = run.result.and_then(|outcome| self.records(&payload, outcome));
+                let events = run.result.and_then(|outcome| self.records(payload, outcome));
                 (events.unwrap_or_else(|failure| vec![self.failed(failure)]), Some(run.usage))
             }
         };
@@ -90,15 +90,14 @@ impl Judge<'_> {
         format!("sender {id} is not listed; to let them in: sluice senders add {} {id}", self.route.name)
     }
 
-    pub fn run(&self, payload: &mut Payload) -> Run {
+    pub fn run(&self, payload: &Payload) -> Run {
         let listed: Vec<_> = self.route.allow.iter().chain(self.paired).map(String::as_str).collect();
-        if !listed.is_empty() {
-            payload.add_extra("sluice.listed", listed.join(","));
-        }
+        let request = payload.request();
+        let mut extra = request.extra.to_vec();
+        extra.extend((!listed.is_empty()).then(|| ("sluice.listed".into(), listed.join(","))));
+        let rules = Rules { judge: self, sender: payload.facts.sender.as_deref() };
         match self.handler {
-            Ok(handler) => {
-                handler.run(payload, self.route, &Rules { judge: self, sender: payload.facts.sender.as_deref() })
-            }
+            Ok(handler) => handler.run(Request { extra: &extra, ..request }, payload.size(), self.route, &rules),
             Err(why) => Run {
                 result: Err(Failure::new("the handler could not be loaded", why)),
                 usage: Default::default(),

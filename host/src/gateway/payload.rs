@@ -87,8 +87,8 @@ impl Payload {
         self.extra.push((key.into(), value));
     }
 
-    pub(crate) fn keep(self) -> KeptRequest {
-        KeptRequest { head: self.head, body: self.raw }
+    pub(crate) fn keep(&self) -> KeptRequest {
+        KeptRequest { head: self.head.clone(), body: self.raw.clone() }
     }
 }
 

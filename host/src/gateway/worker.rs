@@ -1,5 +1,5 @@
 //! A route's own threads and queue, so that a slow handler holds up no other route. A thread takes
-//! many requests for each wake-up and hands them to the store together.
+//! requests one after another, and commits them together.
 
 use super::slot::Slot;
 use super::{Judge, Payload, Refusal};
@@ -9,13 +9,14 @@ use crate::store::{Accepted, Commit, Store, Stored};
 use anyhow::Result;
 use parking_lot::{Condvar, Mutex};
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-/// Smaller than a busy sender's connections, so that reading, handlers and the sync overlap.
-const BATCH: usize = 24;
-/// How long a finished request may wait for others to share its commit.
+/// Half of a busy sender's 64 connections, so that one half is read while the other is judged and synced.
+const BATCH: usize = 32;
+/// A batch takes no more requests after this long.
 const LINGER: Duration = Duration::from_millis(3);
 /// Senders give up after about ten seconds; a 503 before then tells them the truth.
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
@@ -23,7 +24,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(8);
 const HELD_KIB: u32 = 128 << 10;
 
 struct Job {
-    payload: Payload,
+    payload: Arc<Payload>,
     since: Instant,
     waiter: Waiter,
 }
@@ -78,12 +79,15 @@ impl Workers {
         let kib = (payload.size() >> 10).min(HELD_KIB as usize) as u32;
         let held = self.0.held.clone().try_acquire_many_owned(kib).map_err(|_| Refusal::Overloaded)?;
         let (answer, outcome) = oneshot::channel();
+        // The last owner is on this side, since freeing another thread's allocations is slow for both.
+        let payload = Arc::new(payload);
+        let job = Job { payload: payload.clone(), since: Instant::now(), waiter: Waiter { answer, _held: held } };
         {
             let mut queue = self.0.queue.lock();
             if queue.jobs.len() >= self.0.route.limits.queue.get() {
                 return Err(Refusal::Overloaded);
             }
-            queue.jobs.push_back(Job { payload, since: Instant::now(), waiter: Waiter { answer, _held: held } });
+            queue.jobs.push_back(job);
         }
         self.0.filled.notify_one();
         outcome.await.unwrap_or(Err(Refusal::Overloaded))
@@ -100,25 +104,26 @@ impl Drop for Workers {
 impl Shared {
     fn work(&self) {
         self.slot.current();
-        loop {
-            let mut queue = self.queue.lock();
-            self.filled.wait_while(&mut queue, |queue| queue.jobs.is_empty() && !queue.closed);
-            let share = queue.jobs.len().div_ceil(self.route.limits.concurrency.get().into()).min(BATCH);
-            let jobs: Vec<_> = queue.jobs.drain(..share).collect();
-            drop(queue);
-            if jobs.is_empty() {
-                return;
-            }
+        while let Some(first) = self.wait_for_job() {
             // A fault of the host's own must cost these requests a 503, not the route its thread.
-            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.batch(jobs)));
+            let _ = catch_unwind(AssertUnwindSafe(|| self.batch(first)));
         }
     }
 
-    fn batch(&self, jobs: Vec<Job>) {
+    /// `None` once the queue is closed and empty.
+    fn wait_for_job(&self) -> Option<Job> {
+        let mut queue = self.queue.lock();
+        self.filled.wait_while(&mut queue, |queue| queue.jobs.is_empty() && !queue.closed);
+        queue.jobs.pop_front()
+    }
+
+    /// Takes in the requests that come meanwhile, since a commit costs as much as several of them.
+    fn batch(&self, first: Job) {
         let loaded = self.slot.current();
+        let started = Instant::now();
         let paired = match self.store.read_briefly(|db| db.senders(&self.route.name)) {
             Ok(paired) => paired,
-            Err(error) => return jobs.into_iter().for_each(|job| job.waiter.tell(Err(Refusal::store(&error)))),
+            Err(error) => return first.waiter.tell(Err(Refusal::store(&error))),
         };
         let judge = Judge {
             route: &self.route,
@@ -127,32 +132,30 @@ impl Shared {
             handler: loaded.handler.as_deref().map_err(String::as_str),
         };
 
-        let mut done = Vec::with_capacity(jobs.len());
-        let mut handed_over = Instant::now();
-        for job in jobs {
-            let now = Instant::now();
-            if now - handed_over > LINGER {
-                self.commit(std::mem::take(&mut done), Commit::SyncAside);
-                handed_over = now;
-            }
-            if job.payload.facts.replay_key().is_some_and(|key| self.store.remembers(key)) {
-                job.waiter.tell(Ok(Stored::Duplicate));
-            } else if now - job.since.max(loaded.at) > LONGEST_WAIT {
-                job.waiter.tell(Err(Refusal::Overloaded));
+        let (mut requests, mut waiters) = (Vec::new(), Vec::new());
+        let mut next = Some(first);
+        while let Some(Job { payload, since, waiter }) = next.take() {
+            if payload.facts.replay_key().is_some_and(|key| self.store.remembers(key)) {
+                waiter.tell(Ok(Stored::Duplicate));
+            } else if since.max(loaded.at).elapsed() > LONGEST_WAIT {
+                waiter.tell(Err(Refusal::Overloaded));
             } else {
-                done.push((judge.judge(job.payload), job.waiter));
+                requests.push(judge.judge(&payload));
+                waiters.push(waiter);
+            }
+            if waiters.len() < BATCH && started.elapsed() < LINGER {
+                next = self.queue.lock().jobs.pop_front();
             }
         }
-        let idle = done.len() == 1 && self.queue.lock().jobs.is_empty();
-        self.commit(done, if idle { Commit::Here } else { Commit::SyncAside });
+        if !waiters.is_empty() {
+            self.commit(requests, waiters);
+        }
         loaded.handler.iter().for_each(|handler| handler.tidy());
     }
 
-    fn commit(&self, done: Vec<(Accepted, Waiter)>, commit: Commit) {
-        if done.is_empty() {
-            return;
-        }
-        let (requests, waiters): (Vec<_>, Vec<_>) = done.into_iter().unzip();
+    fn commit(&self, requests: Vec<Accepted>, waiters: Vec<Waiter>) {
+        // Behind a slow disk the queue grows, and the store's thread then gathers batches for one sync.
+        let commit = if self.queue.lock().jobs.len() > BATCH { Commit::Aside } else { Commit::Here };
         let route = self.route.clone();
         self.store.submit(
             commit,

@@ -16,7 +16,6 @@ pub use wasm::{Wasm, bundled_names};
 
 use crate::config::{Limits, RouteConfig};
 use crate::fields_size;
-use crate::gateway::Payload;
 use anyhow::Result;
 use contract::{Exports, Outcome as Transformed};
 use failure::Stop;
@@ -91,14 +90,14 @@ impl Handler {
         imports::describe(self.pre.component())
     }
 
-    /// One request: a fresh instance, and one budget for all its calls.
-    pub fn run(&self, payload: &Payload, route: &RouteConfig, access: &impl Access) -> Run {
+    /// One request: a fresh instance, and one budget for all its calls, which grows with the body's `size`.
+    pub fn run(&self, request: Request, size: usize, route: &RouteConfig, access: &impl Access) -> Run {
         self.tidy();
         let started = Instant::now();
         let _ticking = ticker::keep_ticking();
-        let fuel_limit = route.limits.fuel(payload.size());
-        let mut store = Guest::store(self.pre.engine(), &route.limits, payload.size(), started);
-        let result = self.call(&mut store, payload.request(), route, access);
+        let fuel_limit = route.limits.fuel(size);
+        let mut store = Guest::store(self.pre.engine(), &route.limits, size, started);
+        let result = self.call(&mut store, request, route, access);
         let usage = Usage {
             fuel: fuel_limit - store.get_fuel().unwrap_or(0),
             fuel_limit,
@@ -106,7 +105,7 @@ impl Handler {
             time: started.elapsed(),
         };
         let log = store.data().log();
-        let result = result.map_err(|error| Failure::explain(&error, route, payload.size(), &log));
+        let result = result.map_err(|error| Failure::explain(&error, route, size, &log));
         self.spent.lock().push(store);
         Run { result, usage, log }
     }

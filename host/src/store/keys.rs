@@ -7,8 +7,8 @@
 use super::{Store, Tx};
 use crate::clock::{self, Millis};
 use anyhow::Result;
+use foldhash::HashMap;
 use highway::{HighwayHash, HighwayHasher};
-use std::collections::HashMap;
 
 /// Bounds the mirror at about 1 MB.
 const MOST_FRESH: usize = 28_000;
@@ -79,6 +79,31 @@ pub(super) struct Mirror {
     keys: HashMap<[i64; 2], Sighting>,
     first: i64,
     last: i64,
+    /// Holds every key up to `last`, indexed or not. Only a process that is busy enough to fill
+    /// `fresh_keys` makes one.
+    filter: Option<Filter>,
+}
+
+/// A Bloom filter, which spares a new key its look-up in the index. Digests need no more hashing.
+struct Filter(Vec<u64>);
+
+impl Filter {
+    /// 1 MB. With a million keys, it lets some 3% of new ones through to the index.
+    const WORDS: usize = 1 << 17;
+
+    fn place(key: i64) -> (usize, u64) {
+        (key as usize % Self::WORDS, [32, 40, 48, 56].iter().fold(0, |bits, shift| bits | 1 << (key >> shift & 63)))
+    }
+
+    fn add(&mut self, key: i64) {
+        let (word, bits) = Self::place(key);
+        self.0[word] |= bits;
+    }
+
+    fn lacks(&self, key: i64) -> bool {
+        let (word, bits) = Self::place(key);
+        self.0[word] & bits != bits
+    }
 }
 
 /// What one transaction has added. `None` until it has brought the mirror up to date.
@@ -97,16 +122,23 @@ impl Tx<'_> {
         let mut mirror = self.shared.mirror.lock();
         let first = self.value("SELECT min(id) FROM fresh_keys", [])?.unwrap_or(0);
         if first != mirror.first {
-            *mirror = Mirror { first, ..Mirror::default() };
+            // Another process may have added keys and indexed them before this one saw them.
+            let none_missed = first <= mirror.last + 1;
+            *mirror = Mirror { first, filter: mirror.filter.take().filter(|_| none_missed), ..Mirror::default() };
         }
         let mut statement =
             self.connection.prepare_cached("SELECT id, key, rest, expires, seen FROM fresh_keys WHERE id > ?")?;
         for row in statement.query_map([mirror.last], |row| row.try_into())? {
             let (id, key, rest, expires, seen) = row?;
             mirror.keys.insert([key, rest], Sighting { expires, seen });
+            mirror.filter.iter_mut().for_each(|filter| filter.add(key));
             mirror.last = id;
         }
-        Ok(HashMap::new())
+        if (mirror.last - mirror.first) as usize >= MOST_FRESH {
+            self.index_keys()?;
+            mirror.filter = Some(mirror.filter.take().map_or_else(|| self.filter_of_index(), Ok)?);
+        }
+        Ok(HashMap::default())
     }
 
     /// Unless it has expired.
@@ -117,14 +149,14 @@ impl Tx<'_> {
             Some(added) => added,
             none => none.insert(self.update_mirror()?),
         };
-        let mut known = added.get(&key).copied().or_else(|| self.shared.mirror.lock().keys.get(&key).copied());
-        if known.is_none() {
+        let mut mirror = self.shared.mirror.lock();
+        let mut known = added.get(&key).or_else(|| mirror.keys.get(&key)).copied();
+        if known.is_none() && !mirror.filter.as_ref().is_some_and(|filter| filter.lacks(key[0])) {
             known = self.one("SELECT expires, seen FROM keys WHERE key = ? AND rest = ?", key, |row| {
                 Ok(Sighting { expires: row.get(0)?, seen: row.get(1)? })
             })?;
-            let mirror = &mut self.shared.mirror.lock().keys;
-            if mirror.len() < MOST_FRESH {
-                mirror.extend(known.map(|known| (key, known)));
+            if mirror.keys.len() < MOST_FRESH {
+                mirror.keys.extend(known.map(|known| (key, known)));
             }
         }
         Ok(known.filter(Sighting::holds))
@@ -152,19 +184,16 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// For the end of a transaction.
-    pub(super) fn index_keys_if_many(&self) -> Result<()> {
-        let many = self.marks.added.borrow().is_some() && {
-            let mirror = self.shared.mirror.lock();
-            (mirror.last - mirror.first) as usize >= MOST_FRESH
-        };
-        if many { self.index_keys() } else { Ok(()) }
-    }
-
     /// The last row stays, so that ids go on rising and a mirror can tell that the rest have moved.
     fn index_keys(&self) -> Result<()> {
         self.run("INSERT OR REPLACE INTO keys SELECT key, rest, expires, seen FROM fresh_keys ORDER BY key, id", [])?;
         self.run("DELETE FROM fresh_keys WHERE id < (SELECT max(id) FROM fresh_keys)", []).map(drop)
+    }
+
+    fn filter_of_index(&self) -> Result<Filter> {
+        let mut filter = Filter(vec![0; Filter::WORDS]);
+        self.all("SELECT key FROM keys", [], |row| row.get(0).map(|key| filter.add(key)))?;
+        Ok(filter)
     }
 
     /// Deletes the expired keys among those that begin with the byte `slice`.
@@ -180,35 +209,66 @@ mod tests {
     use super::*;
     use crate::home::Home;
 
+    const HOUR: Millis = 3_600_000;
+
     /// Two stores on one file stand for two processes.
-    #[test]
-    fn keys_are_known_across_processes_rollbacks_and_the_move_to_the_index() {
+    fn two_stores() -> (tempfile::TempDir, Store, Store) {
         let dir = tempfile::tempdir().unwrap();
         let home = Home { config: dir.path().into(), state: dir.path().into() };
-        let (one, other) = (Store::open(&home).unwrap(), Store::open(&home).unwrap());
-        let sight = |store: &Store, numbers: std::ops::Range<usize>, window| {
-            let each = move |tx: &Tx| {
-                numbers.map(|number| tx.sight(Key((number as u128).to_le_bytes()), window, true)).collect()
-            };
-            store.write_blocking::<Vec<_>>(each).unwrap()
-        };
+        (dir, Store::open(&home).unwrap(), Store::open(&home).unwrap())
+    }
+
+    fn key(number: usize) -> Key {
+        Keys::default().digest(&[&number.to_le_bytes()])
+    }
+
+    fn sight(store: &Store, numbers: std::ops::Range<usize>, window: Millis) -> Vec<i64> {
+        store.write_blocking(move |tx| numbers.map(|number| tx.sight(key(number), window, true)).collect()).unwrap()
+    }
+
+    #[test]
+    fn keys_are_known_across_processes_rollbacks_and_the_move_to_the_index() {
+        let (_dir, one, other) = two_stores();
         let fresh_rows = || one.read(|db| db.value::<i64>("SELECT count(*) FROM fresh_keys", [])).unwrap().unwrap();
 
-        let rolled_back =
-            one.write_blocking::<()>(|tx| tx.sight(Key([0; 16]), 60_000, true).and(Err(anyhow::anyhow!("full"))));
+        let rolled_back = one.write_blocking::<()>(|tx| tx.sight(key(0), HOUR, true).and(Err(anyhow::anyhow!("full"))));
         assert!(rolled_back.is_err());
-        assert_eq!(sight(&one, 0..2, 60_000), [1, 1]);
-        assert_eq!(sight(&other, 0..3, 60_000), [2, 2, 1]);
+        assert_eq!(sight(&one, 0..2, HOUR), [1, 1]);
+        assert_eq!(sight(&other, 0..3, HOUR), [2, 2, 1]);
 
-        sight(&one, 10..MOST_FRESH + 10, 60_000);
+        sight(&one, 10..MOST_FRESH + 10, HOUR);
         assert!(fresh_rows() > MOST_FRESH as i64);
-        assert_eq!(sight(&one, 0..1, 60_000), [3]);
-        assert_eq!(fresh_rows(), 1);
-        let old = Key(10_u128.to_le_bytes());
+        assert_eq!(sight(&one, 0..1, HOUR), [3]);
+        assert_eq!(fresh_rows(), 2);
+        let old = key(10);
         assert!(!other.remembers(old) && other.write_blocking(move |tx| tx.has_seen(old)).unwrap());
         assert!(other.remembers(old));
-        assert_eq!(sight(&other, 0..4, 60_000), [4, 3, 2, 1]);
+        assert_eq!(sight(&other, 0..4, HOUR), [4, 3, 2, 1]);
         assert_eq!(sight(&one, 0..4, 0), [5, 4, 3, 2]);
-        assert_eq!(sight(&other, 0..4, 60_000), [1; 4]);
+        assert_eq!(sight(&other, 0..4, HOUR), [1; 4]);
+    }
+
+    #[test]
+    fn the_filter_hides_no_key_whoever_has_indexed_it() {
+        let (_dir, one, other) = two_stores();
+        let has_filter = || one.shared.mirror.lock().filter.is_some();
+        let round = |number: usize| number * 30_000..(number + 1) * 30_000;
+        // The next transaction moves them to the index.
+        let add = |store, number| assert_eq!(sight(store, round(number), HOUR), [1; 30_000]);
+        let knows = |store: &Store, rounds: usize| {
+            let all = move |tx: &Tx| Ok((0..round(rounds).start).all(|number| tx.has_seen(key(number)).unwrap()));
+            assert!(store.write_blocking(all).unwrap(), "after {rounds} rounds");
+        };
+
+        for (number, adder) in [&one, &one, &other].into_iter().enumerate() {
+            add(adder, number);
+            knows(&one, number + 1);
+            knows(&one, number + 1);
+            assert!(has_filter());
+        }
+        add(&other, 3);
+        knows(&other, 4);
+        knows(&one, 4);
+        assert!(!has_filter());
     }
 }

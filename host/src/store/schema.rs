@@ -24,6 +24,8 @@ pub fn connect(path: &Path) -> rusqlite::Result<Connection> {
     db.set_prepared_statement_cache_capacity(96);
     // On macOS only `fullfsync` reaches the disk.
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 33554432")?;
+    // SQLite's usual 4 MB, in our smaller pages.
+    db.pragma_update(None, "wal_autocheckpoint", 2000)?;
     Ok(db)
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Db, Event, Marks, Shared, Store, Tx, schema};
 use anyhow::{Result, anyhow};
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex};
 use rusqlite::Connection;
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -26,40 +26,23 @@ type Completion = Box<dyn FnOnce(Result<(), &str>) + Send>;
 type Change = Box<dyn FnOnce(Option<&Tx>) -> (Result<()>, Completion) + Send>;
 
 pub(super) struct Writer {
-    due: Mutex<Due>,
+    /// `Some` when a transaction is due, be it only for the taker.
+    due: Mutex<Option<Vec<Change>>>,
     woken: Condvar,
     desk: Mutex<Desk>,
-}
-
-#[derive(Default)]
-struct Due {
-    /// `Some` when a transaction is due, be it only for the taker.
-    changes: Option<Vec<Change>>,
-    /// A caller has left its transaction open.
-    commit: bool,
 }
 
 struct Desk {
     connection: Connection,
     taker: Seat,
-    open: Option<Open>,
 }
 
-/// A transaction whose changes are made, and whose commit is to come.
-struct Open {
-    marks: Marks,
-    status: Result<()>,
-    completions: Vec<Completion>,
-}
-
-/// Who does the work. A caller does its part only if the store is idle.
+/// Who does the work.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Commit {
     /// The store's thread, while the caller goes on.
     Aside,
-    /// The caller makes the change, whose data is in its core's cache, and leaves the sync to the store's thread.
-    SyncAside,
-    /// The caller. That spares a wake-up, for one that has nothing else to do.
+    /// The caller, if the store is idle. That spares the wait for another thread, and for another core's cache.
     Here,
 }
 
@@ -83,36 +66,32 @@ impl Store {
             (status, Box::new(complete))
         });
         let writer = &self.shared.writer;
-        writer.due.lock().changes.get_or_insert_default().push(change);
-        if let Some(mut desk) = (commit != Commit::Aside).then(|| writer.desk_if_idle()).flatten() {
-            desk.begin(&self.shared);
-            if commit == Commit::Here {
-                return desk.commit(&self.shared);
-            }
-            writer.due.lock().commit = true;
+        writer.due.lock().get_or_insert_default().push(change);
+        match (commit == Commit::Here).then(|| writer.desk.try_lock()).flatten() {
+            Some(desk) => desk.transact(&self.shared),
+            None => _ = writer.woken.notify_one(),
         }
-        writer.woken.notify_one();
     }
 
     pub fn seat(&self, taker: impl Taker + 'static) {
         let store = self.clone();
         // The desk may be taken for as long as another process holds the database.
         tokio::task::spawn_blocking(move || {
-            store.wait_for_desk().taker = RefCell::new(Some(Box::new(taker)));
+            store.shared.writer.desk.lock().taker = RefCell::new(Some(Box::new(taker)));
             store.nudge();
         });
     }
 
     /// Has the taker look for events soon.
     pub fn nudge(&self) {
-        self.shared.writer.due.lock().changes.get_or_insert_default();
+        self.shared.writer.due.lock().get_or_insert_default();
         self.shared.writer.woken.notify_one();
     }
 
     /// For a few look-ups on the way to a write. They use the writing connection if it is free, since
     /// any other finds its cache emptied by each commit.
     pub fn read_briefly<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
-        match self.shared.writer.desk_if_idle() {
+        match self.shared.writer.desk.try_lock() {
             Some(desk) => self.shared.read(&desk.connection, read),
             None => self.read(read),
         }
@@ -121,13 +100,8 @@ impl Store {
     /// Folds the log into the database's own file, so that a store at rest is that one file.
     pub async fn settle(&self) {
         let store = self.clone();
-        let _ = tokio::task::spawn_blocking(move || schema::fold_log(&store.wait_for_desk().connection)).await;
-    }
-
-    fn wait_for_desk(&self) -> MutexGuard<'_, Desk> {
-        let mut desk = self.shared.writer.desk.lock();
-        desk.commit(&self.shared);
-        desk
+        let _ =
+            tokio::task::spawn_blocking(move || schema::fold_log(&store.shared.writer.desk.lock().connection)).await;
     }
 }
 
@@ -136,25 +110,16 @@ impl Writer {
         Self {
             due: Mutex::default(),
             woken: Condvar::new(),
-            desk: Mutex::new(Desk { connection, taker: Seat::default(), open: None }),
+            desk: Mutex::new(Desk { connection, taker: Seat::default() }),
         }
-    }
-
-    fn desk_if_idle(&self) -> Option<MutexGuard<'_, Desk>> {
-        self.desk.try_lock().filter(|desk| desk.open.is_none())
     }
 
     pub fn start(shared: Arc<Shared>) -> Result<()> {
         std::thread::Builder::new().name("store".into()).spawn(move || {
             let writer = &shared.writer;
             loop {
-                let rests = |due: &mut Due| !std::mem::take(&mut due.commit) && due.changes.is_none();
-                writer.woken.wait_while(&mut writer.due.lock(), rests);
-                let mut desk = writer.desk.lock();
-                if desk.open.is_none() {
-                    desk.begin(&shared);
-                }
-                desk.commit(&shared);
+                writer.woken.wait_while(&mut writer.due.lock(), |due| due.is_none());
+                writer.desk.lock().transact(&shared);
             }
         })?;
         Ok(())
@@ -162,16 +127,12 @@ impl Writer {
 }
 
 impl Desk {
-    fn tx<'a>(&'a self, shared: &'a Shared, marks: &'a Marks) -> Tx<'a> {
-        Tx { db: Db { connection: &self.connection, shared }, taker: &self.taker, marks }
-    }
-
-    /// Opens a transaction, if one is due, and makes the changes that wait.
-    fn begin(&mut self, shared: &Shared) {
-        let due = shared.writer.due.lock().changes.take();
+    /// Makes and commits the changes that wait, if a transaction is due.
+    fn transact(&self, shared: &Shared) {
+        let due = shared.writer.due.lock().take();
         let Some(changes) = due.filter(|changes| self.taker.borrow().is_some() || !changes.is_empty()) else { return };
         let marks = Marks::default();
-        let tx = self.tx(shared, &marks);
+        let tx = Tx { db: Db { connection: &self.connection, shared }, taker: &self.taker, marks: &marks };
         let mut status = tx
             .run("BEGIN IMMEDIATE", [])
             .and_then(|_| self.taker.borrow_mut().iter_mut().try_for_each(|taker| taker.begin(&tx)));
@@ -181,14 +142,7 @@ impl Desk {
             status = status.and(outcome);
             completions.push(completion);
         }
-        self.open = Some(Open { marks, status, completions });
-    }
-
-    fn commit(&mut self, shared: &Shared) {
-        let Some(Open { marks, status, completions }) = self.open.take() else { return };
-        let tx = self.tx(shared, &marks);
         let status = status
-            .and_then(|()| tx.index_keys_if_many())
             .and_then(|()| tx.run("COMMIT", []).map(drop))
             .map_err(|error| format!("{:#}", shared.explain(error)));
         if status.is_err() {

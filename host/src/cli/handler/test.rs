@@ -93,8 +93,8 @@ fn route(home: &Home, args: &HandlerTest) -> Result<RouteConfig> {
 
 fn trial(judge: &Judge, sample: Sample) -> Trial {
     let head = Head::new(&judge.route.provider, &Method::POST, &Uri::from_static("/test"), &sample.headers);
-    let mut payload = Payload::read(judge.route, judge.keys, Authenticated::vouched_for(head, sample.body.into()));
-    let run = judge.run(&mut payload);
+    let payload = Payload::read(judge.route, judge.keys, Authenticated::vouched_for(head, sample.body.into()));
+    let run = judge.run(&payload);
     let described = run.result.and_then(|outcome| match outcome {
         Outcome::Ignored(reason) => Ok((json!({ "ignored": reason }), format!("ignored: {reason}"))),
         Outcome::Events(events) => {
