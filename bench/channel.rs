@@ -117,9 +117,9 @@ impl Channel {
     }
 
     /// Events a second, until the client has read the last.
-    pub fn throughput(&self, span: Duration) -> f64 {
+    pub fn throughput(&self, connections: usize, span: Duration) -> f64 {
         let started = Instant::now();
-        let answers = load::flood(self.site.port, &self.requests, 64, span);
+        let answers = load::flood(self.site.port, &self.requests, connections, span);
         assert!(answers.iter().all(|(status, _)| *status == 200));
         let last = answers.iter().map(|_| self.pushes.recv_timeout(PATIENCE).unwrap()).max().unwrap();
         answers.len() as f64 / (last - started).as_secs_f64()

@@ -2,6 +2,7 @@
 
 mod bodies;
 mod channel;
+mod instance;
 mod load;
 mod peers;
 mod scale;
@@ -11,13 +12,14 @@ mod wide;
 
 use std::time::Instant;
 
-const SECTIONS: [(&str, fn()); 11] = [
+const SECTIONS: [(&str, fn()); 12] = [
     ("throughput", peers::throughput),
+    ("connections", peers::connections),
     ("profile", peers::profile),
     ("baseline", peers::baseline),
     ("start", peers::start),
     ("rest", peers::rest),
-    ("instance", peers::instance),
+    ("instance", instance::run),
     ("latency", peers::latency),
     ("isolation", peers::isolation),
     ("scale", scale::run),
@@ -64,4 +66,10 @@ fn time(count: usize, mut work: impl FnMut()) -> f64 {
         work();
         micros(started)
     }))
+}
+
+/// The median of each contender's results, measured one after another in each turn.
+fn in_turns<const N: usize>(turns: usize, mut contenders: [&mut dyn FnMut() -> f64; N]) -> [f64; N] {
+    let results: Vec<_> = (0..turns).map(|_| contenders.each_mut().map(|measure| measure())).collect();
+    std::array::from_fn(|contender| median(results.iter().map(|turn| turn[contender])))
 }

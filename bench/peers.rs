@@ -3,21 +3,15 @@
 use crate::channel::{Channel, GENERIC_SIGNATURE, GITHUB_SIGNATURE, Kind, bun};
 use crate::load::{self, Requests};
 use crate::support::*;
-use crate::{bodies, median, micros, percentile, time};
+use crate::{bodies, in_turns, median, micros, percentile, time};
 use serde_json::json;
 use std::time::{Duration, Instant};
 
 const TURNS: usize = 5;
 const SPAN: Duration = Duration::from_secs(3);
 
-/// The median of each contender's results, measured one after another in each turn.
-fn in_turns<const N: usize>(turns: usize, mut contenders: [&mut dyn FnMut() -> f64; N]) -> [f64; N] {
-    let results: Vec<_> = (0..turns).map(|_| contenders.each_mut().map(|measure| measure())).collect();
-    std::array::from_fn(|contender| median(results.iter().map(|turn| turn[contender])))
-}
-
 fn rate(channel: &Channel) -> f64 {
-    channel.throughput(SPAN)
+    channel.throughput(64, SPAN)
 }
 
 pub fn throughput() {
@@ -45,6 +39,18 @@ pub fn throughput() {
     println!("  adnanh/webhook {webhook:.0}: {:.1}x (goal 10x)", ours / webhook);
     let peak = |channel: &Channel| channel.process.memory("VmHWM").unwrap() as f64 / 1024.0;
     println!("  peak memory: sluice {:.1} MiB, Bun {:.1} MiB", peak(&sluice), peak(&bun));
+}
+
+pub fn connections() {
+    let [sluice, bun] = [Kind::Sluice, bun()].map(|kind| Channel::warm(&kind));
+    for connections in [1, 4, 16, 256] {
+        let rate = |channel: &Channel| channel.throughput(connections, SPAN / 2);
+        let [ours, theirs] = in_turns(3, [&mut || rate(&sluice), &mut || rate(&bun)]);
+        println!(
+            "events a second at {connections} connections: sluice {ours:.0}, Bun {theirs:.0}: {:.2}x",
+            ours / theirs
+        );
+    }
 }
 
 /// Where sluice's time goes, by thread.
@@ -97,32 +103,6 @@ pub fn rest() {
     let [ours, theirs] = channels.map(|channel| channel.process.memory("VmRSS").unwrap() as f64 / 1024.0);
     println!(
         "memory at rest, after one event: sluice {ours:.1} MiB, Bun {theirs:.1} MiB: {:.2}x less (goal 2x)",
-        theirs / ours
-    );
-}
-
-pub fn instance() {
-    let site = Site::bare();
-    let sample = site.write("project/s.json", bodies::github_sized());
-    let mut sluice = || {
-        let runs = site.json(&[&["handler", "test", "github", "--provider", "github"][..], &["s.json"; 2000]].concat());
-        assert_has(runs[0]["result"]["events"][0]["content"].as_str().unwrap(), "acme/shop");
-        median(runs.as_array().unwrap().iter().map(|run| run["usage"]["micros"].as_f64().unwrap()))
-    };
-    let mut extism = || {
-        let peers = repository().join("target/peers");
-        let mut python = site.program(peers.join("venv/bin/python"));
-        python.args([
-            repository().join("bench/extism/fresh.py"),
-            peers.join("wasm32-unknown-unknown/release/extism_peer.wasm"),
-            sample.clone(),
-        ]);
-        let output = python.stderr(std::process::Stdio::inherit()).output().unwrap();
-        String::from_utf8(output.stdout).unwrap().trim().parse().unwrap()
-    };
-    let [ours, theirs] = in_turns(3, [&mut sluice, &mut extism]);
-    println!(
-        "fresh instance and transform: sluice {ours:.0} µs, Extism {theirs:.0} µs: {:.1}x sooner (goal 15x)",
         theirs / ours
     );
 }

@@ -42,7 +42,7 @@ fn measure(events: i64) -> [f64; 6] {
     let channel = Channel::start(&Kind::Sluice, site);
     channel.site.wait_for_port();
     channel.latencies(1);
-    [median(channel.latencies(1000)), 1e6 / channel.throughput(Duration::from_secs(2)), inbox, list, as_json, start]
+    [median(channel.latencies(1000)), 1e6 / channel.throughput(64, Duration::from_secs(2)), inbox, list, as_json, start]
 }
 
 pub fn run() {
