@@ -29,8 +29,14 @@ pub fn run() {
 
     let mut sluice = || {
         time(CALLS, || {
-            let request =
-                Request { method: "POST", path: "/", query: &[], headers: &[], body: Body::Text(&body), extra: &[] };
+            let request = Request {
+                method: "POST",
+                path: "/",
+                query: &[],
+                headers: Vec::new(),
+                body: Body::Text(&body),
+                extra: &[],
+            };
             let Ok(Outcome::Events(events)) = handler.run(request, body.len(), &route, &Anyone).result else {
                 panic!("the handler gave no event");
             };

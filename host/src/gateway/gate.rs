@@ -1,61 +1,22 @@
 //! The signature gate. It works on the bytes as sent, and only it can make an [`Authenticated`].
 
+use super::Head;
 use crate::Fields;
 use crate::clock::Millis;
 use crate::config::RouteConfig;
 use crate::json::Document;
 use crate::provider::{Algorithm, Part, Provider, Signature};
 use anyhow::{Context, Result, bail};
-use axum::http::{HeaderMap, HeaderName, Method, Uri};
+use axum::http::{HeaderMap, HeaderName};
 use bytes::Bytes;
 use ed25519_dalek::VerifyingKey;
 use hmac::{Hmac, KeyInit, Mac};
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256, Sha512};
 use std::time::Duration;
 use subtle::ConstantTimeEq;
 
 /// Each claim costs a public-key scheme one pass over the body.
 const MAX_PUBLIC_KEY_CLAIMS: usize = 8;
-/// A header whose name holds one of these may carry a credential, ours or a proxy's.
-const CREDENTIAL_WORDS: [&str; 10] =
-    ["auth", "cookie", "signature", "token", "secret", "password", "hmac", "jwt", "api-key", "apikey"];
-
-/// A request's head, with no credential in it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Head {
-    pub method: String,
-    pub path: String,
-    pub query: Fields,
-    pub headers: Fields,
-    /// The delivery's id, where the signature covers one.
-    pub signed_id: Option<String>,
-}
-
-impl Head {
-    pub fn new(provider: &Provider, method: &Method, uri: &Uri, headers: &HeaderMap) -> Self {
-        let is_credential = |name: &str| {
-            let signs = provider
-                .signature
-                .iter()
-                .flat_map(|signature| signature.header.iter())
-                .any(|own| own.eq_ignore_ascii_case(name));
-            // For so short a text, this is several times quicker than a search for each word.
-            let has_word = |at| CREDENTIAL_WORDS.iter().any(|word| name.as_bytes()[at..].starts_with(word.as_bytes()));
-            signs || (0..name.len()).any(has_word) && !name.ends_with("-timestamp")
-        };
-        let kept = headers.iter().filter(|(name, _)| !is_credential(name.as_str()));
-        Self {
-            method: method.as_str().into(),
-            path: uri.path().into(),
-            query: form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
-            headers: kept
-                .map(|(name, value)| (name.as_str().into(), String::from_utf8_lossy(value.as_bytes()).into()))
-                .collect(),
-            signed_id: None,
-        }
-    }
-}
 
 /// A request that is known to come from its route's platform.
 pub struct Authenticated {

@@ -4,6 +4,7 @@ mod admin;
 mod body;
 mod connections;
 mod gate;
+mod head;
 mod ingress;
 mod judge;
 mod lead;
@@ -20,7 +21,8 @@ mod tally;
 mod verdict;
 mod worker;
 
-pub use gate::{Authenticated, Gate, Head, Rejection};
+pub use gate::{Authenticated, Gate, Rejection};
+pub use head::Head;
 pub(crate) use ingress::has_loopback_host;
 pub(crate) use judge::Judge;
 pub(crate) use lead::{Standing, serve, stand_by};

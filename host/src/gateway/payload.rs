@@ -3,12 +3,12 @@
 
 use super::verdict::Verdict;
 use super::{Authenticated, Head, body};
+use crate::Fields;
 use crate::config::RouteConfig;
 use crate::json::{Document, Json};
 use crate::provider::{Provider, ReplayKey, Target};
 use crate::sandbox::{Body, Request};
 use crate::store::{KeptRequest, Key, Keys, Seen};
-use crate::{Fields, field};
 use bytes::Bytes;
 use encoding_rs::UTF_8;
 use serde_json::Value;
@@ -51,7 +51,7 @@ impl Payload {
     pub(crate) fn read(route: &RouteConfig, keys: &Keys, request: Authenticated) -> Self {
         let (head, raw) = request.into_parts();
         let provider = &route.provider;
-        let text = body::decode(provider, field(&head.headers, "content-type"), &raw);
+        let text = body::decode(provider, head.headers.get("content-type"), &raw);
 
         let json = parse(text.as_deref().filter(|_| provider.reads_bodies()));
         let mut facts = Facts::read(route, json.root(), text.as_deref());
@@ -76,7 +76,7 @@ impl Payload {
         };
         let body = if let Some(Cow::Borrowed(text)) = text { Body::Text(text) } else { Body::Binary(&self.raw) };
         let Head { method, path, query, headers, .. } = &self.head;
-        Request { method, path, query, headers, body, extra: &self.extra }
+        Request { method, path, query, headers: headers.iter().collect(), body, extra: &self.extra }
     }
 
     pub fn size(&self) -> usize {

@@ -24,7 +24,7 @@ pub struct Request<'a> {
     pub method: &'a str,
     pub path: &'a str,
     pub query: &'a [(String, String)],
-    pub headers: &'a [(String, String)],
+    pub headers: Vec<(&'a str, &'a str)>,
     pub body: Body<'a>,
     pub extra: &'a [(String, String)],
 }

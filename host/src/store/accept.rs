@@ -145,10 +145,8 @@ impl Accepted {
 
 impl KeptRequest {
     fn size(&self) -> i64 {
-        (self.body.len()
-            + self.head.path.len()
-            + crate::fields_size(&self.head.query)
-            + crate::fields_size(&self.head.headers)) as i64
+        (self.body.len() + self.head.path.len() + crate::fields_size(&self.head.query) + self.head.headers.size())
+            as i64
     }
 }
 

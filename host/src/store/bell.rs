@@ -4,19 +4,28 @@
 use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
+use parking_lot::Mutex;
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+/// Two changes within this long may leave a folder with the same time.
+const COARSEST_FILE_TIME: Duration = Duration::from_secs(1);
 
 pub struct Bells {
     dir: PathBuf,
     own: PathBuf,
+    /// The other processes' pipes, and the folder's time of change when it held those.
+    others: Mutex<Option<(SystemTime, Arc<[PathBuf]>)>>,
 }
 
 impl Bells {
     pub fn new(dir: PathBuf) -> Self {
-        Self { own: dir.join(format!("{}.bell", hex::encode(crate::secret::random::<8>()))), dir }
+        let own = dir.join(format!("{}.bell", hex::encode(crate::secret::random::<8>())));
+        Self { dir, own, others: Mutex::default() }
     }
 
     pub fn listen(&self, heard: impl Fn(u8) + Send + 'static) -> Result<()> {
@@ -36,14 +45,46 @@ impl Bells {
         Ok(())
     }
 
+    fn others(&self) -> io::Result<Arc<[PathBuf]>> {
+        let changed = self.dir.metadata()?.modified()?;
+        let mut known = self.others.lock();
+        if let Some((_, others)) = known.as_ref().filter(|(at, _)| *at == changed) {
+            return Ok(others.clone());
+        }
+        let settled = changed.elapsed().is_ok_and(|age| age > COARSEST_FILE_TIME);
+        let paths = fs::read_dir(&self.dir)?.flatten().map(|entry| entry.path());
+        let others: Arc<[_]> =
+            paths.filter(|path| *path != self.own && path.extension().is_some_and(|end| end == "bell")).collect();
+        *known = settled.then(|| (changed, others.clone()));
+        Ok(others)
+    }
+
     pub fn ring(&self, topics: u8) {
-        let paths = fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|entry| entry.path());
-        for path in paths.filter(|path| *path != self.own && path.extension().is_some_and(|end| end == "bell")) {
-            match File::options().write(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(&path) {
+        for path in self.others().unwrap_or_default().iter() {
+            match File::options().write(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(path) {
                 Ok(mut pipe) => drop(pipe.write(&[topics])),
                 Err(error) if error.raw_os_error() == Some(Errno::ENXIO as i32) => drop(fs::remove_file(path)),
                 Err(_) => {}
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_process_is_rung_however_long_the_folder_had_been_still() {
+        for still in [Duration::ZERO, Duration::from_hours(1)] {
+            let dir = tempfile::tempdir().unwrap();
+            File::open(dir.path()).unwrap().set_modified(SystemTime::now() - still).unwrap();
+            let (ringer, listener) = (Bells::new(dir.path().into()), Bells::new(dir.path().into()));
+            ringer.ring(1);
+            let (heard, rings) = std::sync::mpsc::channel();
+            listener.listen(move |topics| heard.send(topics).unwrap()).unwrap();
+            ringer.ring(2);
+            assert_eq!(rings.recv_timeout(Duration::from_secs(60)), Ok(2));
         }
     }
 }

@@ -77,7 +77,7 @@ async fn round(
     };
     let mut held_up = None;
     for (number, update) in updates {
-        let headers = vec![("content-type".into(), "application/json".into())];
+        let headers = [("content-type", "application/json")].into_iter().collect();
         let head = Head { method: "POST".into(), path: format!("/{}", route.config.name), headers, ..Head::default() };
         let mut payload = Payload::read(&route.config, gateway.store.keys(), Authenticated::vouched_for(head, update));
         let was_verdict = match number.and_then(|number| judged.get(&number)) {
