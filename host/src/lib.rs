@@ -17,6 +17,8 @@ mod session;
 mod store;
 mod text;
 
+use std::sync::LazyLock;
+
 /// Names and values in order, as the handler contract passes them.
 pub type Fields = Vec<(String, String)>;
 
@@ -27,4 +29,9 @@ fn field<'a>(fields: &'a [(impl AsRef<str>, String)], name: &str) -> Option<&'a 
 
 fn fields_size(fields: &[(impl AsRef<str>, String)]) -> usize {
     fields.iter().map(|(name, value)| name.as_ref().len() + value.len()).sum()
+}
+
+fn cores() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
 }

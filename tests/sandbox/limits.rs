@@ -193,7 +193,7 @@ fn a_full_queue_refuses_requests_and_spares_the_neighbour() {
     rig.neighbour_is_served();
 }
 
-/// More gather than one batch takes, so the route's thread and the store's both commit.
+/// More gather than one batch takes.
 #[test]
 fn requests_that_gather_behind_a_slow_one_are_each_pushed_once_and_in_order() {
     let mut rig = Rig::hostile(&format!("{AMPLE_FUEL}limits.time = \"2s\"\n[delivery]\npace = \"off\""));

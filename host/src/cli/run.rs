@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 /// Runs `server` with a token that a signal cancels, and leaves whatever else is running behind.
 pub fn until_signal<F: Future<Output = Result<()>>>(server: impl FnOnce(CancellationToken) -> F) -> Result<()> {
     // Handlers and the store have threads of their own, and need a core for them.
-    let workers = std::thread::available_parallelism().map_or(1, usize::from).saturating_sub(1).clamp(1, 4);
+    let workers = crate::cores().saturating_sub(1).clamp(1, 4);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
     let outcome = runtime.block_on(async {
         let stop = CancellationToken::new();

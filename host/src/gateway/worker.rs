@@ -154,11 +154,12 @@ impl Shared {
     }
 
     fn commit(&self, requests: Vec<Accepted>, waiters: Vec<Waiter>) {
-        // Behind a slow disk the queue grows, and the store's thread then gathers batches for one sync.
-        let commit = if self.queue.lock().jobs.len() > BATCH { Commit::Aside } else { Commit::Here };
+        let lone = waiters.len() == 1 && self.queue.lock().jobs.is_empty();
+        // With no core to spare, the store's thread would wait longer for one than a quick commit takes.
+        let here = lone || crate::cores() <= 2 && self.store.commits_quickly();
         let route = self.route.clone();
         self.store.submit(
-            commit,
+            if here { Commit::Here } else { Commit::Aside },
             move |tx| tx.accept(&route.name, route.limits.disk.0, requests),
             |stored| match stored {
                 Ok(stored) => waiters.into_iter().zip(stored).for_each(|(waiter, stored)| waiter.tell(Ok(stored))),

@@ -108,7 +108,7 @@ pub fn compile_in_this_process(entry: &Path, time: Duration, memory: usize) -> R
     let (deadline, parent) = (Instant::now() + time, parent_id());
     // The kernel's backstops for the watchdog below. macOS may refuse them, and the allocator
     // reserves address space by the gigabyte.
-    let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
+    let cores = crate::cores() as u64;
     for (resource, cap) in
         [(Resource::RLIMIT_CPU, (time.as_secs() + 5) * cores), (Resource::RLIMIT_DATA, 2 * memory as u64 + (4 << 30))]
     {

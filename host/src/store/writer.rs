@@ -6,6 +6,11 @@ use parking_lot::{Condvar, Mutex};
 use rusqlite::Connection;
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// About the time in which a route's thread judges a batch.
+const QUICK_COMMIT: Duration = Duration::from_millis(1);
 
 /// The process's own session. It has a part in every transaction, so that an event which the same
 /// process accepts is stored and claimed by one write and one sync.
@@ -30,6 +35,7 @@ pub(super) struct Writer {
     due: Mutex<Option<Vec<Change>>>,
     woken: Condvar,
     desk: Mutex<Desk>,
+    quick: AtomicBool,
 }
 
 struct Desk {
@@ -73,6 +79,11 @@ impl Store {
         }
     }
 
+    /// Whether the last commit that changed anything was quick to write and sync.
+    pub fn commits_quickly(&self) -> bool {
+        self.shared.writer.quick.load(Relaxed)
+    }
+
     pub fn seat(&self, taker: impl Taker + 'static) {
         let store = self.clone();
         // The desk may be taken for as long as another process holds the database.
@@ -111,6 +122,7 @@ impl Writer {
             due: Mutex::default(),
             woken: Condvar::new(),
             desk: Mutex::new(Desk { connection, taker: Seat::default() }),
+            quick: true.into(),
         }
     }
 
@@ -142,6 +154,7 @@ impl Desk {
             status = status.and(outcome);
             completions.push(completion);
         }
+        let committing = Instant::now();
         let status = status
             .and_then(|()| tx.run("COMMIT", []).map(drop))
             .map_err(|error| format!("{:#}", shared.explain(error)));
@@ -152,6 +165,7 @@ impl Desk {
         }
         let touched = marks.touched.get();
         if status.is_err() || touched != 0 {
+            shared.writer.quick.store(committing.elapsed() < QUICK_COMMIT, Relaxed);
             *shared.write_fault.lock() = status.as_ref().err().map(|why| format!("the store cannot write: {why}"));
         }
         self.taker.borrow_mut().iter_mut().for_each(|taker| taker.finish(status.is_ok()));
