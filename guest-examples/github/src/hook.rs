@@ -7,6 +7,8 @@ pub struct Hook<'a> {
     pub kind: Kind,
     pub request: &'a Request,
     pub body: Json<'a>,
+    pub sender: Json<'a>,
+    pub sender_id: Json<'a>,
 }
 
 impl<'a> Hook<'a> {
@@ -23,12 +25,11 @@ impl<'a> Hook<'a> {
     /// An event with the common meta. A login is text that its owner chose, so the sender is
     /// named only if known to be no stranger: by the caller (`by_insider`), or by their id.
     pub fn start(&self, by_insider: bool) -> Event {
-        let sender = self.at("/sender");
-        let named = by_insider || self.knows(sender);
+        let named = by_insider || self.knows(self.sender);
         self.kind
             .start()
             .meta("repo", self.at("/repository/full_name"))
-            .sender(sender.at("/id"), named.then(|| sender.at("/login")))
+            .sender(self.sender_id, named.then(|| self.sender.at("/login")))
     }
 
     pub fn stranger(&self, user: Json) -> Event {

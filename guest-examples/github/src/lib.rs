@@ -26,7 +26,8 @@ impl Handler for GitHub {
         let body = document.root();
         let name = request.header("x-github-event");
         let name = name.unwrap_or_else(|| guess_event(body));
-        let hook = Hook { kind: Kind::new(name, &body.at("/action").str()), request: &request, body };
+        let (kind, sender) = (Kind::new(name, &body.at("/action").str()), body.at("/sender"));
+        let hook = Hook { kind, request: &request, body, sender, sender_id: sender.at("/id") };
         let refusal = settings.events.refuses(&hook.kind, defaults::wanted(&hook));
         Ok(refusal.unwrap_or_else(|| read(&hook).into()))
     }

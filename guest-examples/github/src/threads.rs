@@ -51,9 +51,9 @@ impl<'a> Thread<'a> {
 /// An issue, pull request or discussion was opened or changed.
 pub fn change(hook: &Hook) -> Event {
     let thread = Thread::of(hook);
-    let (post, sender) = (thread.post, hook.at("/sender"));
+    let (post, sender) = (thread.post, hook.sender);
     let merged = hook.kind.action == "closed" && post.at("/merged").is_true();
-    let by_insider = if same(sender.at("/id"), post.at("/user/id")) {
+    let by_insider = if same(hook.sender_id, post.at("/user/id")) {
         thread.trusted
     } else {
         merged || takes_triage_access(hook) || hook.knows(sender)
@@ -115,7 +115,7 @@ fn remark(hook: &Hook, post: Json, lead: &str, details: impl FnOnce(&Thread, Eve
     if !hook.trusts_author(post) {
         return hook.stranger(post.at("/user"));
     }
-    let by_author = same(hook.at("/sender/id"), post.at("/user/id"));
+    let by_author = same(hook.sender_id, post.at("/user/id"));
     let is_new = matches!(hook.kind.action.as_str(), "created" | "submitted");
     let event = hook.start(by_author).part("", lead).part(" ", (!is_new).then(|| hook.action()));
     let withdrawn = matches!(hook.kind.action.as_str(), "deleted" | "dismissed");
@@ -171,8 +171,8 @@ pub fn review_comment(hook: &Hook) -> Event {
 /// A review thread was resolved or reopened, which the pull request's author can do too.
 pub fn review_thread(hook: &Hook) -> Event {
     let thread = Thread::of(hook);
-    let sender = hook.at("/sender");
-    let by_author = same(sender.at("/id"), thread.post.at("/user/id"));
+    let sender = hook.sender;
+    let by_author = same(hook.sender_id, thread.post.at("/user/id"));
     if by_author && !thread.trusted {
         return hook.stranger(sender);
     }

@@ -72,27 +72,23 @@ pub fn structure<E>(bytes: &[u8], mut found: impl FnMut(usize) -> Result<(), E>)
     // Carried from block to block: all ones inside a string; whether a backslash escapes the first
     // byte; and whether the string that is open has had an escape.
     let (mut in_string, mut escape, mut had_escape) = (0_u64, false, false);
+    let block = |number: usize| whole.get(number).unwrap_or(&last);
+    // Each turn reads the next block, so that this work overlaps with the bit arithmetic on the current one.
+    let mut ahead = classify(block(0));
     for (number, slot) in all[..=whole.len()].iter_mut().enumerate() {
-        let (lanes, _) = whole.get(number).unwrap_or(&last).as_chunks::<16>();
-        let lanes = [0, 1, 2, 3].map(|lane| u8x16::from_array(lanes[lane]));
-        // One test finds the four brackets, and four bytes that JSON has only in strings: `Y`, `_`, `y` and DEL.
-        let mut marks = mask(lanes.map(|lane| equal(lane | u8x16::splat(0x26), 0x7f)));
-        let mut quotes = mask(lanes.map(|lane| equal(lane, b'"')));
-        let backslashes @ [a, b, c, d] = lanes.map(|lane| equal(lane, b'\\'));
-
+        let [mut marks, mut quotes, backslashes] = std::mem::replace(&mut ahead, classify(block(number + 1)));
         let strings;
-        if (a | b | c | d).to_bitmask() | u32::from(escape | had_escape) == 0 {
+        if backslashes | u64::from(escape | had_escape) == 0 {
             strings = prefix_xor(quotes) ^ in_string;
-            marks &= !strings;
         } else {
-            let backslashes = mask(backslashes);
             quotes &= !escaped_bytes(backslashes, &mut escape);
             strings = prefix_xor(quotes) ^ in_string;
             // Adding a bit to a string's run of ones carries it to the closing quote.
             let ends;
             (ends, had_escape) = strings.carrying_add(backslashes & strings, had_escape);
-            marks = (marks | ends) & !strings;
+            marks |= ends;
         }
+        marks &= !strings;
         in_string = (strings >> 63).wrapping_neg();
         *slot = Quotes { opening: quotes & strings, closing: quotes & !strings };
         while marks != 0 {
@@ -101,6 +97,20 @@ pub fn structure<E>(bytes: &[u8], mut found: impl FnMut(usize) -> Result<(), E>)
         }
     }
     Ok(all)
+}
+
+/// A block's brackets, quotes and backslashes.
+#[inline(always)]
+fn classify(block: &[u8; 64]) -> [u64; 3] {
+    let (lanes, _) = block.as_chunks::<16>();
+    let lanes = [0, 1, 2, 3].map(|lane| u8x16::from_array(lanes[lane]));
+    let backslashes @ [a, b, c, d] = lanes.map(|lane| equal(lane, b'\\'));
+    [
+        // One test finds the four brackets, and four bytes that JSON has only in strings: `Y`, `_`, `y` and DEL.
+        mask(lanes.map(|lane| equal(lane | u8x16::splat(0x26), 0x7f))),
+        mask(lanes.map(|lane| equal(lane, b'"'))),
+        if (a | b | c | d).to_bitmask() == 0 { 0 } else { mask(backslashes) },
+    ]
 }
 
 /// The last opening quote in `start..end` that has a closing one `length` bytes on. That is below 63.
