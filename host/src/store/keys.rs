@@ -6,7 +6,7 @@
 
 use super::{Store, Tx};
 use crate::clock::{self, Millis};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use foldhash::HashMap;
 use highway::{HighwayHash, HighwayHasher};
 
@@ -106,8 +106,25 @@ impl Filter {
     }
 }
 
-/// What one transaction has added. `None` until it has brought the mirror up to date.
-pub(super) type Added = std::cell::RefCell<Option<HashMap<[i64; 2], Sighting>>>;
+/// What one transaction has added.
+#[derive(Default)]
+pub(super) struct Added {
+    keys: HashMap<[i64; 2], Sighting>,
+    last: i64,
+}
+
+impl Mirror {
+    fn add(&mut self, key: [i64; 2], sighting: Sighting) {
+        self.keys.insert(key, sighting);
+        self.filter.iter_mut().for_each(|filter| filter.add(key[0]));
+    }
+
+    /// Once they are committed.
+    pub(super) fn take_in(&mut self, added: Added) {
+        added.keys.into_iter().for_each(|(key, sighting)| self.add(key, sighting));
+        self.last = self.last.max(added.last);
+    }
+}
 
 impl Store {
     /// From memory alone, to spare a replay its handler. A key that this misses is caught by the commit.
@@ -118,27 +135,29 @@ impl Store {
 
 impl Tx<'_> {
     /// Runs before the transaction's first addition, so it never mirrors a row that may be rolled back.
-    fn update_mirror(&self) -> Result<HashMap<[i64; 2], Sighting>> {
+    fn update_mirror(&self) -> Result<Added> {
         let mut mirror = self.shared.mirror.lock();
         let first = self.value("SELECT min(id) FROM fresh_keys", [])?.unwrap_or(0);
         if first != mirror.first {
             // Another process may have added keys and indexed them before this one saw them.
-            let none_missed = first <= mirror.last + 1;
-            *mirror = Mirror { first, filter: mirror.filter.take().filter(|_| none_missed), ..Mirror::default() };
+            if first > mirror.last + 1 {
+                mirror.filter = None;
+            }
+            mirror.keys.clear();
+            (mirror.first, mirror.last) = (first, 0);
         }
         let mut statement =
             self.connection.prepare_cached("SELECT id, key, rest, expires, seen FROM fresh_keys WHERE id > ?")?;
         for row in statement.query_map([mirror.last], |row| row.try_into())? {
             let (id, key, rest, expires, seen) = row?;
-            mirror.keys.insert([key, rest], Sighting { expires, seen });
-            mirror.filter.iter_mut().for_each(|filter| filter.add(key));
+            mirror.add([key, rest], Sighting { expires, seen });
             mirror.last = id;
         }
         if (mirror.last - mirror.first) as usize >= MOST_FRESH {
             self.index_keys()?;
             mirror.filter = Some(mirror.filter.take().map_or_else(|| self.filter_of_index(), Ok)?);
         }
-        Ok(HashMap::default())
+        Ok(Added::default())
     }
 
     /// Unless it has expired.
@@ -150,7 +169,7 @@ impl Tx<'_> {
             none => none.insert(self.update_mirror()?),
         };
         let mut mirror = self.shared.mirror.lock();
-        let mut known = added.get(&key).or_else(|| mirror.keys.get(&key)).copied();
+        let mut known = added.keys.get(&key).or_else(|| mirror.keys.get(&key)).copied();
         if known.is_none() && !mirror.filter.as_ref().is_some_and(|filter| filter.lacks(key[0])) {
             known = self.one("SELECT expires, seen FROM keys WHERE key = ? AND rest = ?", key, |row| {
                 Ok(Sighting { expires: row.get(0)?, seen: row.get(1)? })
@@ -179,15 +198,22 @@ impl Tx<'_> {
     /// Only after a look-up, which has brought the mirror up to date.
     pub(super) fn add_key(&self, key: Key, window: Millis, seen: i64) -> Result<()> {
         let (key, expires) = (key.halves(), clock::now() + window);
-        self.run("INSERT INTO fresh_keys VALUES (NULL, ?, ?, ?, ?)", [key[0], key[1], expires, seen])?;
-        self.marks.added.borrow_mut().get_or_insert_default().insert(key, Sighting { expires, seen });
+        let mut added = self.marks.added.borrow_mut();
+        let added = added.as_mut().context("a key was added before any was looked up")?;
+        added.last =
+            self.insert("INSERT INTO fresh_keys VALUES (NULL, ?, ?, ?, ?)", [key[0], key[1], expires, seen])?;
+        added.keys.insert(key, Sighting { expires, seen });
         Ok(())
     }
 
     /// The last row stays, so that ids go on rising and a mirror can tell that the rest have moved.
     fn index_keys(&self) -> Result<()> {
         self.run("INSERT OR REPLACE INTO keys SELECT key, rest, expires, seen FROM fresh_keys ORDER BY key, id", [])?;
-        self.run("DELETE FROM fresh_keys WHERE id < (SELECT max(id) FROM fresh_keys)", []).map(drop)
+        let last = self.one("SELECT * FROM fresh_keys ORDER BY id DESC LIMIT 1", [], |row| row.try_into())?;
+        let last: (i64, i64, i64, i64, i64) = last.context("there is no key to index")?;
+        // With no condition, this frees whole pages.
+        self.run("DELETE FROM fresh_keys", [])?;
+        self.run("INSERT INTO fresh_keys VALUES (?, ?, ?, ?, ?)", last).map(drop)
     }
 
     fn filter_of_index(&self) -> Result<Filter> {

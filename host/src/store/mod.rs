@@ -34,7 +34,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::sync::{oneshot, watch};
@@ -266,7 +266,8 @@ pub struct Tx<'a> {
 #[derive(Default)]
 struct Marks {
     touched: Cell<u8>,
-    added: keys::Added,
+    /// `None` until it has brought the mirror of keys up to date.
+    added: RefCell<Option<keys::Added>>,
 }
 
 impl<'a> std::ops::Deref for Tx<'a> {

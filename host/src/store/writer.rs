@@ -169,6 +169,9 @@ impl Desk {
             *shared.write_fault.lock() = status.as_ref().err().map(|why| format!("the store cannot write: {why}"));
         }
         self.taker.borrow_mut().iter_mut().for_each(|taker| taker.finish(status.is_ok()));
+        if let Some(added) = marks.added.take().filter(|_| status.is_ok()) {
+            shared.mirror.lock().take_in(added);
+        }
         // Before the completions, since a command exits as soon as its own has run.
         if status.is_ok() && touched != 0 {
             shared.announce(touched);
