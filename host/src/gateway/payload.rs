@@ -10,23 +10,17 @@ use crate::provider::{Provider, ReplayKey, Target};
 use crate::sandbox::{Body, Request};
 use crate::store::{KeptRequest, Key, Keys, Seen};
 use bytes::Bytes;
-use encoding_rs::UTF_8;
 use serde_json::Value;
 use std::borrow::Cow;
+use std::sync::Arc;
+use yoke::Yoke;
 
 pub struct Payload {
     head: Head,
-    raw: Bytes,
-    text: Text,
+    /// The bytes as sent, and the handler's text, which is mostly those same bytes. `None` if they are not text.
+    text: Yoke<Option<Cow<'static, str>>, Arc<Bytes>>,
     extra: Fields,
     pub(crate) facts: Facts,
-}
-
-enum Text {
-    /// The last so many of the raw bytes: all but a byte order mark.
-    AsSent(usize),
-    Changed(String),
-    Invalid,
 }
 
 #[derive(Default)]
@@ -51,36 +45,30 @@ impl Payload {
     pub(crate) fn read(route: &RouteConfig, keys: &Keys, request: Authenticated) -> Self {
         let (head, raw) = request.into_parts();
         let provider = &route.provider;
-        let text = body::decode(provider, head.headers.get("content-type"), &raw);
+        let mut facts = Facts::default();
+        let text = Yoke::attach_to_cart(Arc::new(raw), |raw: &Bytes| {
+            let text = body::decode(provider, head.headers.get("content-type"), raw);
+            let json = parse(text.as_deref().filter(|_| provider.reads_bodies()));
+            facts = Facts::read(route, json.root(), text.as_deref());
+            facts.seen = seen(route, keys, head.signed_id.as_deref(), json.root(), raw);
+            drop(json);
+            text.map(|text| body::redact(text, &provider.redact))
+        });
+        Self { head, text, extra: Fields::new(), facts }
+    }
 
-        let json = parse(text.as_deref().filter(|_| provider.reads_bodies()));
-        let mut facts = Facts::read(route, json.root(), text.as_deref());
-        facts.seen = seen(route, keys, head.signed_id.as_deref(), json.root(), &raw);
-        drop(json);
-
-        let text = match text.map(|text| body::redact(text, &provider.redact)) {
-            Some(Cow::Borrowed(text)) => Text::AsSent(text.len()),
-            Some(Cow::Owned(text)) => Text::Changed(text),
-            None => Text::Invalid,
-        };
-        Self { head, raw, text, extra: Fields::new(), facts }
+    fn raw(&self) -> &Bytes {
+        self.text.backing_cart()
     }
 
     pub fn request(&self) -> Request<'_> {
-        let text = match &self.text {
-            Text::AsSent(length) => {
-                UTF_8.decode_without_bom_handling_and_without_replacement(&self.raw[self.raw.len() - length..])
-            }
-            Text::Changed(text) => Some(text.into()),
-            Text::Invalid => None,
-        };
-        let body = if let Some(Cow::Borrowed(text)) = text { Body::Text(text) } else { Body::Binary(&self.raw) };
+        let body = self.text.get().as_deref().map_or(Body::Binary(self.raw()), Body::Text);
         let Head { method, path, query, headers, .. } = &self.head;
         Request { method, path, query, headers: headers.iter().collect(), body, extra: &self.extra }
     }
 
     pub fn size(&self) -> usize {
-        if let Text::Changed(text) = &self.text { text.len().max(self.raw.len()) } else { self.raw.len() }
+        self.text.get().as_deref().map_or(0, str::len).max(self.raw().len())
     }
 
     pub(crate) fn add_extra(&mut self, key: &str, value: String) {
@@ -88,7 +76,7 @@ impl Payload {
     }
 
     pub(crate) fn keep(&self) -> KeptRequest {
-        KeptRequest { head: self.head.clone(), body: self.raw.clone() }
+        KeptRequest { head: self.head.clone(), body: self.raw().clone() }
     }
 }
 
