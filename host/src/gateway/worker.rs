@@ -117,6 +117,12 @@ impl Shared {
         queue.jobs.pop_front()
     }
 
+    /// Leaves a job for each of the route's other threads, since finished requests wait for the one that is taken.
+    fn spare_job(&self) -> Option<Job> {
+        let jobs = &mut self.queue.lock().jobs;
+        if jobs.len() < self.route.limits.concurrency.get().into() { None } else { jobs.pop_front() }
+    }
+
     /// Takes in the requests that come meanwhile, since a commit costs as much as several of them.
     fn batch(&self, first: Job) {
         let loaded = self.slot.current();
@@ -144,7 +150,7 @@ impl Shared {
                 waiters.push(waiter);
             }
             if waiters.len() < BATCH && started.elapsed() < LINGER {
-                next = self.queue.lock().jobs.pop_front();
+                next = self.spare_job();
             }
         }
         if !waiters.is_empty() {
