@@ -167,6 +167,7 @@ impl Connections {
             app(peer.clone(), request.map(Body::new)).map(Ok::<_, Infallible>)
         });
         let mut http = hyper::server::conn::http1::Builder::new();
+        // Answers are small, and one plain write costs the kernel less than a vectored one.
         http.timer(TokioTimer::new()).header_read_timeout(read_timeout).max_buf_size(READ_BUFFER).writev(false);
         {
             let mut connection = pin!(http.serve_connection(TokioIo::new(&mut stream), service));

@@ -67,7 +67,7 @@ impl Encoding {
         match self {
             Self::Text => Some(text.into()),
             Self::Hex => {
-                // Several times quicker than `hex::decode`.
+                // About twice as quick as `hex::decode`.
                 let mut bytes = vec![0; text.len() / 2];
                 hex::decode_to_slice(text, &mut bytes).ok().map(|()| bytes)
             }

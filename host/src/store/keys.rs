@@ -135,6 +135,7 @@ impl Store {
 
 impl Tx<'_> {
     /// Runs before the transaction's first addition, so it never mirrors a row that may be rolled back.
+    /// It also moves the fresh keys to the index when they are many, so a look-up may write.
     fn update_mirror(&self) -> Result<Added> {
         let mut mirror = self.shared.mirror.lock();
         let first = self.value("SELECT min(id) FROM fresh_keys", [])?.unwrap_or(0);
