@@ -3,6 +3,7 @@ mod model;
 mod pace;
 mod sessions;
 mod store;
+mod upgrades;
 
 use crate::support::*;
 

@@ -4,7 +4,7 @@ use super::routed;
 use crate::support::*;
 use serde_json::json;
 
-fn database(site: &Site) -> rusqlite::Connection {
+pub fn database(site: &Site) -> rusqlite::Connection {
     rusqlite::Connection::open(site.path("sluice.db")).unwrap()
 }
 
