@@ -35,7 +35,7 @@ pub fn run() {
                 query: &[],
                 headers: Vec::new(),
                 body: Body::Text(&body),
-                extra: &[],
+                extra: Vec::new(),
             };
             let Ok(Outcome::Events(events)) = handler.run(request, body.len(), &route, &Anyone).result else {
                 panic!("the handler gave no event");

@@ -21,7 +21,7 @@ impl Secret {
     }
 
     pub fn generate() -> Self {
-        Self(hex::encode(random::<32>()).into())
+        Self(base16ct::lower::encode_string(&random::<32>()).into())
     }
 
     pub fn expose(&self) -> &str {

@@ -1,6 +1,6 @@
 //! Outside text, made safe for the place where it is shown.
 
-use crate::Fields;
+use crate::fields::{Fields, Packed};
 use icu_properties::CodePointSetData;
 use icu_properties::props::DefaultIgnorableCodePoint;
 use serde::{Deserialize, Serialize};
@@ -56,12 +56,12 @@ fn is_invisible(c: char) -> bool {
 
 /// The attributes of a `<channel>` tag: valid names, and values that cannot end the attribute.
 #[derive(Clone, Debug, Default)]
-pub struct Meta(Vec<(Cow<'static, str>, String)>);
+pub struct Meta(Packed);
 
 impl Meta {
-    pub fn from_handler(fields: Fields) -> Self {
-        let mut meta = Self(Vec::with_capacity(fields.len().min(MAX_KEYS)));
-        let mut bytes = 0;
+    /// Adds those of a handler's attributes that are valid, and within the limits.
+    pub fn add_from_handler(&mut self, fields: Fields) {
+        let (most_keys, most_bytes) = (self.0.iter().len() + MAX_KEYS, self.size() + MAX_META_BYTES);
         for (mut key, value) in fields {
             key.make_ascii_lowercase();
             if key.contains('-') {
@@ -71,32 +71,30 @@ impl Meta {
                 && key.len() <= MAX_KEY_BYTES
                 && key.bytes().all(|b| b == b'_' || b.is_ascii_alphanumeric());
             let reserved = HOST_ATTRIBUTES.contains(&key.as_str()) || key.starts_with("sluice_");
-            if valid && !reserved && meta.0.len() < MAX_KEYS && meta.get(&key).is_none() {
-                let value = attribute_value(value);
-                if bytes + key.len() + value.len() <= MAX_META_BYTES {
-                    bytes += key.len() + value.len();
-                    meta.0.push((key.into(), value));
+            if valid && !reserved && self.0.iter().len() < most_keys && self.get(&key).is_none() {
+                let value = attribute_value(&value);
+                if self.size() + key.len() + value.len() <= most_bytes {
+                    self.0.push(&key, &value);
                 }
             }
         }
-        meta
     }
 
     /// Adds one of the host's own attributes.
-    pub fn set(&mut self, key: &'static str, value: impl Into<String>) {
-        self.0.push((key.into(), attribute_value(value.into())));
+    pub fn set(&mut self, key: &'static str, value: impl AsRef<str>) {
+        self.0.push(key, &attribute_value(value.as_ref()));
     }
 
-    pub fn append(&mut self, mut other: Self) {
-        self.0.append(&mut other.0);
+    pub fn append(&mut self, other: &Self) {
+        other.0.iter().for_each(|(key, value)| self.0.push(key, value));
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        crate::field(&self.0, key)
+        self.0.get(key)
     }
 
     pub fn size(&self) -> usize {
-        crate::fields_size(&self.0)
+        self.0.size()
     }
 
     /// What summaries count an event under.
@@ -108,7 +106,7 @@ impl Meta {
 
 impl Serialize for Meta {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+        serializer.collect_map(self.0.iter())
     }
 }
 
@@ -124,28 +122,30 @@ impl<'de> Deserialize<'de> for Meta {
             }
 
             fn visit_map<A: serde::de::MapAccess<'de>>(self, mut map: A) -> Result<Meta, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Meta)
+                std::iter::from_fn(|| map.next_entry::<String, String>().transpose())
+                    .collect::<Result<_, _>>()
+                    .map(Meta)
             }
         }
         deserializer.deserialize_map(InOrder)
     }
 }
 
-fn attribute_value(value: String) -> String {
+fn attribute_value(value: &str) -> Cow<'_, str> {
     let breaks = |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}');
     let plain = |byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'<' | b'>');
     if value.len() <= MAX_VALUE_BYTES && value.bytes().all(plain) {
-        return value;
+        return value.into();
     }
-    let value = shorten(&value, MAX_VALUE_BYTES).replace(breaks, " ");
+    let value = shorten(value, MAX_VALUE_BYTES).replace(breaks, " ");
     let escaped = value.replace('"', "&quot;").replace('<', "&lt;").replace('>', "&gt;");
-    shorten(&escaped, MAX_VALUE_BYTES).into_owned()
+    shorten(&escaped, MAX_VALUE_BYTES).into_owned().into()
 }
 
 /// An event as Claude Code lays it out for Claude.
 pub fn tag(meta: &Meta, content: &str) -> String {
     let mut tag = String::from("<channel source=\"sluice\"");
-    for (key, value) in &meta.0 {
+    for (key, value) in meta.0.iter() {
         let _ = write!(tag, " {key}=\"{value}\"");
     }
     format!("{tag}>\n{content}\n</channel>")

@@ -173,7 +173,7 @@ impl Keys<'_> {
 
 /// A stand-in has the form of a real secret, so a file named by its digest is what tells them apart.
 fn stand_in_mark(home: &Home, secret: &Secret) -> PathBuf {
-    home.state.join("stand-ins").join(hex::encode(Sha256::digest(secret.expose())))
+    home.state.join("stand-ins").join(base16ct::lower::encode_string(&Sha256::digest(secret.expose())))
 }
 
 pub fn is_stand_in(home: &Home, secret: &Secret) -> bool {

@@ -66,10 +66,9 @@ impl<'a> Replayer<'a> {
                 slot.insert(Handler::load(&Wasm::read(&route.handler)?, &route.limits, &self.home.cache())?)
             }
         };
-        let payload = Payload::read(&route, self.store.keys(), Authenticated::vouched_for(kept.head, kept.body));
-        let mut accepted =
-            Judge { route: &route, keys: self.store.keys(), paired: &paired, handler: Ok(handler) }.judge(&payload);
-        let had_failed = State::FAILED.contains(&event.state);
+        let payload = Payload::read(&route, Authenticated::vouched_for(kept.head, kept.body));
+        let (keys, had_failed) = (self.store.keys(), State::FAILED.contains(&event.state));
+        let mut accepted = Judge::new(&route, *keys, &paired, Ok(handler)).judge(&payload, payload.seen(&route, keys));
         if accepted.events[0].state == State::NewlyFailed {
             let reason = accepted.events.swap_remove(0).reason.unwrap_or_default();
             let message = format!("it failed again: {reason}");

@@ -226,7 +226,7 @@ fn handler(home: &Home, value: &Value, watch: bool, place: &Place) -> Result<Han
             "add its sha256 (`sluice handler add` does), or watch = true while you write it",
         )),
         (Some(_), true) => Err(place.fault("a pinned handler cannot change", "remove `sha256` or `watch`")),
-        (Some(pin), _) if pin.len() != 64 || hex::decode(pin).is_err() => {
+        (Some(pin), _) if pin.len() != 64 || base16ct::mixed::decode_vec(pin).is_err() => {
             Err(place.fault("`sha256` is not 64 hex digits", "pin the file with `sluice handler add`"))
         }
         _ => Ok(HandlerSource::File { path: resolve(home, &file.path), pin }),

@@ -30,7 +30,8 @@ fn form_as_json(field: &str, form: &str) -> String {
 
 /// Blanks the text under each of `keys`, at any depth. A quote inside a JSON string is always
 /// escaped, so a search finds keys and nothing else.
-pub fn redact<'a>(mut json: Cow<'a, str>, keys: &[QuotedKey]) -> Cow<'a, str> {
+pub fn redact<'a>(json: &'a str, keys: &[QuotedKey]) -> Cow<'a, str> {
+    let mut json = Cow::Borrowed(json);
     for QuotedKey(key) in keys {
         let mut kept = String::new();
         let mut copied = 0;

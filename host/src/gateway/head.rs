@@ -1,13 +1,18 @@
 //! What a handler is told of a request, beside its body.
 
 use crate::Fields;
+use crate::fields::Packed;
 use crate::provider::Provider;
+use aho_corasick::AhoCorasick;
 use axum::http::{HeaderMap, Method, Uri};
 use serde::{Deserialize, Serialize};
+use std::sync::LazyLock;
 
 /// A header whose name holds one of these may carry a credential, ours or a proxy's.
-const CREDENTIAL_WORDS: [&str; 10] =
-    ["auth", "cookie", "signature", "token", "secret", "password", "hmac", "jwt", "api-key", "apikey"];
+static CREDENTIAL_WORDS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let words = ["auth", "cookie", "signature", "token", "secret", "password", "hmac", "jwt", "api-key", "apikey"];
+    AhoCorasick::new(words).expect("ten words are within its limits")
+});
 
 /// A request's head, with no credential in it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -15,7 +20,7 @@ pub struct Head {
     pub method: String,
     pub path: String,
     pub query: Fields,
-    pub headers: Headers,
+    pub headers: Packed,
     /// The delivery's id, where the signature covers one.
     pub signed_id: Option<String>,
 }
@@ -28,9 +33,7 @@ impl Head {
                 .iter()
                 .flat_map(|signature| signature.header.iter())
                 .any(|own| own.eq_ignore_ascii_case(name));
-            // For so short a text, this is several times quicker than a search for each word.
-            let has_word = |at| CREDENTIAL_WORDS.iter().any(|word| name.as_bytes()[at..].starts_with(word.as_bytes()));
-            signs || (0..name.len()).any(has_word) && !name.ends_with("-timestamp")
+            signs || CREDENTIAL_WORDS.is_match(name) && !name.ends_with("-timestamp")
         };
         let kept = headers.iter().filter(|(name, _)| !is_credential(name.as_str()));
         Self {
@@ -40,53 +43,6 @@ impl Head {
             headers: kept.map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes()))).collect(),
             signed_id: None,
         }
-    }
-}
-
-/// Names and values in one piece, since another core reads them. The store holds them as [`Fields`].
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(from = "Fields")]
-pub struct Headers {
-    text: String,
-    /// Where each name starts, where its value does, and where that ends.
-    bounds: Vec<[usize; 3]>,
-}
-
-impl Headers {
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.bounds.iter().map(|&[name, value, end]| (&self.text[name..value], &self.text[value..end]))
-    }
-
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.iter().find(|(own, _)| *own == name).map(|(_, value)| value)
-    }
-
-    pub fn size(&self) -> usize {
-        self.text.len()
-    }
-}
-
-impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for Headers {
-    fn from_iter<I: IntoIterator<Item = (N, V)>>(fields: I) -> Self {
-        let (mut text, mut bounds) = (String::with_capacity(512), Vec::with_capacity(16));
-        for (name, value) in fields {
-            let start = text.len();
-            text.extend([name.as_ref(), value.as_ref()]);
-            bounds.push([start, start + name.as_ref().len(), text.len()]);
-        }
-        Self { text, bounds }
-    }
-}
-
-impl From<Fields> for Headers {
-    fn from(fields: Fields) -> Self {
-        fields.into_iter().collect()
-    }
-}
-
-impl Serialize for Headers {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.iter())
     }
 }
 

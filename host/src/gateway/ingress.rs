@@ -88,7 +88,7 @@ async fn webhook(
             &blocks,
             clock::now(),
         )?;
-        Ok(Payload::read(config, gateway.store.keys(), request))
+        Ok(Payload::read(config, request))
     };
     let payload = if blocks.len() > 4 {
         // Milliseconds of hashing must not hold up other connections, nor take every core.

@@ -3,8 +3,8 @@
 use super::Payload;
 use crate::config::RouteConfig;
 use crate::provider::{HTTP_TARGET, Senders, Target};
-use crate::sandbox::{self, Decision, Failure, Handler, Judged, Outcome, Request, Run, Sender};
-use crate::store::{Accepted, Key, Keys, NewChat, NewEvent, State};
+use crate::sandbox::{self, Decision, Failure, Handler, Judged, Outcome, Run, Sender};
+use crate::store::{Accepted, Key, Keys, NewChat, NewEvent, Seen, State};
 use crate::text::{self, Clean, Meta};
 use crate::{Fields, field};
 use anyhow::{Context, Result, ensure};
@@ -13,11 +13,13 @@ const MAX_REASON_BYTES: usize = 500;
 
 pub struct Judge<'a> {
     pub route: &'a RouteConfig,
-    pub keys: &'a Keys,
-    /// The senders paired with the route, beside those that its config allows.
-    pub paired: &'a [String],
+    keys: Keys,
+    /// The senders that the route's config allows, and those paired with it.
+    listed: Vec<&'a str>,
+    /// The same, as a handler is told them.
+    listed_text: String,
     /// Or why it could not be loaded.
-    pub handler: Result<&'a Handler, &'a str>,
+    handler: Result<&'a Handler, &'a str>,
 }
 
 /// The route's access rules, for one request.
@@ -47,8 +49,18 @@ impl sandbox::Access for Rules<'_> {
     }
 }
 
-impl Judge<'_> {
-    pub fn judge(&self, payload: &Payload) -> Accepted {
+impl<'a> Judge<'a> {
+    pub fn new(
+        route: &'a RouteConfig,
+        keys: Keys,
+        paired: &'a [String],
+        handler: Result<&'a Handler, &'a str>,
+    ) -> Self {
+        let listed: Vec<_> = route.allow.iter().chain(paired).map(String::as_str).collect();
+        Self { route, keys, listed_text: listed.join(","), listed, handler }
+    }
+
+    pub fn judge(&self, payload: &Payload, seen: Option<Seen>) -> Accepted {
         let (events, usage) = match self.stop_early(payload) {
             Some(record) => (vec![record], None),
             None => {
@@ -61,11 +73,11 @@ impl Judge<'_> {
             }
         };
         let keep = self.route.keep_raw || events[0].state == State::NewlyFailed;
-        Accepted { seen: payload.facts.seen, events, usage, request: keep.then(|| payload.keep()) }
+        Accepted { seen, events, usage, request: keep.then(|| payload.keep()) }
     }
 
     fn is_listed(&self, sender: Option<&str>) -> bool {
-        sender.is_some_and(|sender| self.route.allow.iter().chain(self.paired).any(|id| id == sender))
+        sender.is_some_and(|sender| self.listed.contains(&sender))
     }
 
     /// What never reaches the sandbox.
@@ -91,13 +103,11 @@ impl Judge<'_> {
     }
 
     pub fn run(&self, payload: &Payload) -> Run {
-        let listed: Vec<_> = self.route.allow.iter().chain(self.paired).map(String::as_str).collect();
-        let request = payload.request();
-        let mut extra = request.extra.to_vec();
-        extra.extend((!listed.is_empty()).then(|| ("sluice.listed".into(), listed.join(","))));
         let rules = Rules { judge: self, sender: payload.facts.sender.as_deref() };
         match self.handler {
-            Ok(handler) => handler.run(Request { extra: &extra, ..request }, payload.size(), self.route, &rules),
+            Ok(handler) => payload.show(&self.route.provider, &self.listed_text, |request| {
+                handler.run(request, payload.size(), self.route, &rules)
+            }),
             Err(why) => Run {
                 result: Err(Failure::new("the handler could not be loaded", why)),
                 usage: Default::default(),
@@ -134,7 +144,7 @@ impl Judge<'_> {
             name.iter().for_each(|name| meta.set("user", name));
             meta.set("user_id", id);
         }
-        meta.append(Meta::from_handler(event.meta));
+        meta.add_from_handler(event.meta);
         if !admitted {
             let reason = match decision {
                 Decision::Deny(reason) => text::line(&reason, MAX_REASON_BYTES),

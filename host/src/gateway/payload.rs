@@ -8,7 +8,7 @@ use crate::config::RouteConfig;
 use crate::json::{Document, Json};
 use crate::provider::{Provider, ReplayKey, Target};
 use crate::sandbox::{Body, Request};
-use crate::store::{KeptRequest, Key, Keys, Seen};
+use crate::store::{KeptRequest, Keys, Seen};
 use bytes::Bytes;
 use serde_json::Value;
 use std::borrow::Cow;
@@ -17,7 +17,7 @@ use yoke::Yoke;
 
 pub struct Payload {
     head: Head,
-    /// The bytes as sent, and the handler's text, which is mostly those same bytes. `None` if they are not text.
+    /// The bytes as sent, and their text, which is mostly those same bytes. `None` if they are not text.
     text: Yoke<Option<Cow<'static, str>>, Arc<Bytes>>,
     extra: Fields,
     pub(crate) facts: Facts,
@@ -30,7 +30,8 @@ pub struct Facts {
     pub answer: Option<usize>,
     pub verdict: Option<Verdict>,
     pub sender: Option<String>,
-    pub seen: Option<Seen>,
+    /// What the provider's `replay_key` points to, if the body has it.
+    replay_values: Option<String>,
     pub is_echo: bool,
     /// Each target kind whose bound parameters the body holds.
     pub bound: Vec<Target>,
@@ -42,7 +43,8 @@ pub struct Facts {
 }
 
 impl Payload {
-    pub(crate) fn read(route: &RouteConfig, keys: &Keys, request: Authenticated) -> Self {
+    /// Does only what must come before the route's queue, since all routes share the caller's thread.
+    pub(crate) fn read(route: &RouteConfig, request: Authenticated) -> Self {
         let (head, raw) = request.into_parts();
         let provider = &route.provider;
         let mut facts = Facts::default();
@@ -50,9 +52,8 @@ impl Payload {
             let text = body::decode(provider, head.headers.get("content-type"), raw);
             let json = parse(text.as_deref().filter(|_| provider.reads_bodies()));
             facts = Facts::read(route, json.root(), text.as_deref());
-            facts.seen = seen(route, keys, head.signed_id.as_deref(), json.root(), raw);
             drop(json);
-            text.map(|text| body::redact(text, &provider.redact))
+            text
         });
         Self { head, text, extra: Fields::new(), facts }
     }
@@ -61,10 +62,26 @@ impl Payload {
         self.text.backing_cart()
     }
 
-    pub fn request(&self) -> Request<'_> {
-        let body = self.text.get().as_deref().map_or(Body::Binary(self.raw()), Body::Text);
+    /// Calls `run` with the request as a handler may see it. `listed` is the senders' ids, with commas between.
+    pub(super) fn show<T>(&self, provider: &Provider, listed: &str, run: impl FnOnce(Request) -> T) -> T {
+        let text = self.text.get().as_deref().map(|text| body::redact(text, &provider.redact));
+        let body = text.as_deref().map_or(Body::Binary(self.raw()), Body::Text);
+        let extra = self.extra.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let extra = extra.chain((!listed.is_empty()).then_some(("sluice.listed", listed))).collect();
         let Head { method, path, query, headers, .. } = &self.head;
-        Request { method, path, query, headers: headers.iter().collect(), body, extra: &self.extra }
+        run(Request { method, path, query, headers: headers.iter().collect(), body, extra })
+    }
+
+    /// How the request is known again. This may hash the whole body.
+    pub(crate) fn seen(&self, route: &RouteConfig, keys: &Keys) -> Option<Seen> {
+        let key = |kind: &str, bytes: &[u8]| keys.digest(&[route.name.as_bytes(), kind.as_bytes(), bytes]);
+        Some(match (&self.head.signed_id, &route.provider.replay_key, &self.facts.replay_values) {
+            (Some(id), ..) => Seen::Once(key("id", id.as_bytes())),
+            (_, ReplayKey::None, _) => return None,
+            (_, ReplayKey::Repeat, _) => Seen::Counted(key("repeat", self.raw())),
+            (.., Some(values)) => Seen::Once(key("values", values.as_bytes())),
+            _ => Seen::Once(key("body", self.raw())),
+        })
     }
 
     pub fn size(&self) -> usize {
@@ -108,7 +125,7 @@ impl Facts {
             answer: provider.answer.iter().position(|answer| answer.when.allow(json)),
             verdict: Verdict::read(provider, json, text),
             sender: provider.sender.text(json).filter(|_| !provider.anonymous.hold(json)).map(Into::into),
-            seen: None,
+            replay_values: replay_values(provider, json),
             is_echo: provider.echo.hold(json),
             pairing: pairing.and_then(|pairing| bound.iter().find(|target| target.kind == pairing.target).cloned()),
             needs_identity: api.and_then(|api| api.identity.as_ref()).is_some_and(|identity| identity.when.hold(json)),
@@ -117,26 +134,13 @@ impl Facts {
         }
     }
 
-    /// The key under which a second request is a replay, and not a repeat to count.
-    pub fn replay_key(&self) -> Option<Key> {
-        if let Some(Seen::Once(key)) = self.seen { Some(key) } else { None }
-    }
-
     pub fn bound(&self, kind: &str) -> Option<&Target> {
         self.bound.iter().find(|target| target.kind == kind)
     }
 }
 
-fn seen(route: &RouteConfig, keys: &Keys, signed_id: Option<&str>, json: Json, raw: &[u8]) -> Option<Seen> {
-    let key = |kind: &str, bytes: &[u8]| keys.digest(&[route.name.as_bytes(), kind.as_bytes(), bytes]);
-    Some(match (signed_id, &route.provider.replay_key) {
-        (Some(id), _) => Seen::Once(key("id", id.as_bytes())),
-        (_, ReplayKey::None) => return None,
-        (_, ReplayKey::Repeat) => Seen::Counted(key("repeat", raw)),
-        (_, ReplayKey::Values(pointers)) if pointers.first().is_some_and(|first| first.text(json).is_some()) => {
-            let values: Vec<_> = pointers.iter().map(|pointer| pointer.text(json).unwrap_or_default()).collect();
-            Seen::Once(key("values", values.join("\0").as_bytes()))
-        }
-        _ => Seen::Once(key("body", raw)),
-    })
+fn replay_values(provider: &Provider, json: Json) -> Option<String> {
+    let ReplayKey::Values(pointers) = &provider.replay_key else { return None };
+    pointers.first()?.text(json)?;
+    Some(pointers.iter().map(|pointer| pointer.text(json).unwrap_or_default()).collect::<Vec<_>>().join("\0"))
 }

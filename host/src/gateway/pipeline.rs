@@ -3,7 +3,7 @@
 use super::route::{Route, Routes};
 use super::{Gateway, Payload, Refusal, verdict};
 use crate::provider::{Answer, Target};
-use crate::store::{Action, NewMessage, Pairing, State, Stored};
+use crate::store::{Action, NewMessage, Pairing, Seen, State, Stored};
 use serde_json::Value;
 
 pub struct Outcome {
@@ -72,7 +72,8 @@ pub async fn take_verdict(
     let Some(verdict) = payload.facts.verdict.take().filter(|_| !payload.facts.is_echo) else { return Ok(None) };
     let (config, name, facts) = (routes.config.clone(), route.config.name.clone(), &payload.facts);
     let confirm = verdict.confirm.as_ref().and_then(|kind| facts.bound(kind)).cloned();
-    let (sender, key) = (facts.sender.clone(), facts.replay_key());
+    let sender = facts.sender.clone();
+    let key = payload.seen(&route.config, gateway.store.keys()).and_then(Seen::replay_key);
     let decided = gateway.store.write(move |tx| {
         if let Some(key) = key
             && tx.has_seen(key)?

@@ -5,7 +5,7 @@ use super::slot::Slot;
 use super::{Judge, Payload, Refusal};
 use crate::config::RouteConfig;
 use crate::sandbox::THREAD_STACK;
-use crate::store::{Accepted, Commit, Store, Stored};
+use crate::store::{Accepted, Commit, Seen, Store, Stored};
 use anyhow::Result;
 use parking_lot::{Condvar, Mutex};
 use std::collections::VecDeque;
@@ -23,19 +23,23 @@ const LONGEST_WAIT: Duration = Duration::from_secs(8);
 /// The bodies that a route holds at once, from its queue to their commit.
 const HELD_KIB: u32 = 128 << 10;
 
+/// A request in the route's hands.
 struct Job {
-    payload: Arc<Payload>,
+    held: Arc<Held>,
     since: Instant,
-    waiter: Waiter,
-}
-
-struct Waiter {
     answer: oneshot::Sender<Result<Stored, Refusal>>,
-    _held: OwnedSemaphorePermit,
 }
 
-impl Waiter {
+/// Shared with the caller, whose thread makes and frees it.
+struct Held {
+    payload: Payload,
+    _share: OwnedSemaphorePermit,
+}
+
+impl Job {
     fn tell(self, outcome: Result<Stored, Refusal>) {
+        // First, so that the caller is the last owner: freeing another thread's allocations is slow for both.
+        drop(self.held);
         let _ = self.answer.send(outcome);
     }
 }
@@ -47,7 +51,8 @@ struct Shared {
     route: Arc<RouteConfig>,
     store: Store,
     slot: Slot,
-    held: Arc<Semaphore>,
+    /// For bodies, in KiB.
+    room: Arc<Semaphore>,
     queue: Mutex<Queue>,
     filled: Condvar,
 }
@@ -60,9 +65,9 @@ struct Queue {
 
 impl Workers {
     pub fn start(route: Arc<RouteConfig>, store: Store, slot: Slot) -> Result<Self> {
-        let held = Arc::new(Semaphore::new(HELD_KIB as usize));
+        let room = Arc::new(Semaphore::new(HELD_KIB as usize));
         let workers =
-            Self(Arc::new(Shared { route, store, slot, held, queue: Mutex::default(), filled: Condvar::new() }));
+            Self(Arc::new(Shared { route, store, slot, room, queue: Mutex::default(), filled: Condvar::new() }));
         for _ in 0..workers.0.route.limits.concurrency.get() {
             let shared = workers.0.clone();
             std::thread::Builder::new().name("sandbox".into()).stack_size(THREAD_STACK).spawn(move || shared.work())?;
@@ -77,11 +82,9 @@ impl Workers {
     /// Resolves once the outcome is on disk.
     pub async fn run(&self, payload: Payload) -> Result<Stored, Refusal> {
         let kib = (payload.size() >> 10).min(HELD_KIB as usize) as u32;
-        let held = self.0.held.clone().try_acquire_many_owned(kib).map_err(|_| Refusal::Overloaded)?;
-        let (answer, outcome) = oneshot::channel();
-        // The last owner is on this side, since freeing another thread's allocations is slow for both.
-        let payload = Arc::new(payload);
-        let job = Job { payload: payload.clone(), since: Instant::now(), waiter: Waiter { answer, _held: held } };
+        let share = self.0.room.clone().try_acquire_many_owned(kib).map_err(|_| Refusal::Overloaded)?;
+        let (held, (answer, outcome)) = (Arc::new(Held { payload, _share: share }), oneshot::channel());
+        let job = Job { held: held.clone(), since: Instant::now(), answer };
         {
             let mut queue = self.0.queue.lock();
             if queue.jobs.len() >= self.0.route.limits.queue.get() {
@@ -129,25 +132,22 @@ impl Shared {
         let started = Instant::now();
         let paired = match self.store.read_briefly(|db| db.senders(&self.route.name)) {
             Ok(paired) => paired,
-            Err(error) => return first.waiter.tell(Err(Refusal::store(&error))),
+            Err(error) => return first.tell(Err(Refusal::store(&error))),
         };
-        let judge = Judge {
-            route: &self.route,
-            keys: self.store.keys(),
-            paired: &paired,
-            handler: loaded.handler.as_deref().map_err(String::as_str),
-        };
+        let keys = self.store.keys();
+        let judge = Judge::new(&self.route, *keys, &paired, loaded.handler.as_deref().map_err(String::as_str));
 
-        let (mut requests, mut waiters) = (Vec::new(), Vec::new());
+        let (mut requests, mut waiters) = (Vec::with_capacity(BATCH), Vec::with_capacity(BATCH));
         let mut next = Some(first);
-        while let Some(Job { payload, since, waiter }) = next.take() {
-            if payload.facts.replay_key().is_some_and(|key| self.store.remembers(key)) {
-                waiter.tell(Ok(Stored::Duplicate));
-            } else if since.max(loaded.at).elapsed() > LONGEST_WAIT {
-                waiter.tell(Err(Refusal::Overloaded));
+        while let Some(job) = next.take() {
+            let seen = job.held.payload.seen(&self.route, keys);
+            if seen.and_then(Seen::replay_key).is_some_and(|key| self.store.remembers(key)) {
+                job.tell(Ok(Stored::Duplicate));
+            } else if job.since.max(loaded.at).elapsed() > LONGEST_WAIT {
+                job.tell(Err(Refusal::Overloaded));
             } else {
-                requests.push(judge.judge(&payload));
-                waiters.push(waiter);
+                requests.push(judge.judge(&job.held.payload, seen));
+                waiters.push(job);
             }
             if waiters.len() < BATCH && started.elapsed() < LINGER {
                 next = self.spare_job();
@@ -159,7 +159,7 @@ impl Shared {
         loaded.handler.iter().for_each(|handler| handler.tidy());
     }
 
-    fn commit(&self, requests: Vec<Accepted>, waiters: Vec<Waiter>) {
+    fn commit(&self, requests: Vec<Accepted>, waiters: Vec<Job>) {
         let lone = waiters.len() == 1 && self.queue.lock().jobs.is_empty();
         // With no core to spare, the store's thread would wait longer for one than a quick commit takes.
         let here = lone || crate::cores() <= 2 && self.store.commits_quickly();

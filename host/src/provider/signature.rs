@@ -66,11 +66,7 @@ impl Encoding {
     pub fn decode(self, text: &str) -> Option<Vec<u8>> {
         match self {
             Self::Text => Some(text.into()),
-            Self::Hex => {
-                // About twice as quick as `hex::decode`.
-                let mut bytes = vec![0; text.len() / 2];
-                hex::decode_to_slice(text, &mut bytes).ok().map(|()| bytes)
-            }
+            Self::Hex => base16ct::mixed::decode_vec(text).ok(),
             Self::Base64 => BASE64.decode(text).ok(),
         }
     }
@@ -78,7 +74,7 @@ impl Encoding {
     pub fn encode(self, bytes: &[u8]) -> String {
         match self {
             Self::Text => String::from_utf8_lossy(bytes).into_owned(),
-            Self::Hex => hex::encode(bytes),
+            Self::Hex => base16ct::lower::encode_string(bytes),
             Self::Base64 => BASE64.encode(bytes),
         }
     }

@@ -26,7 +26,7 @@ pub struct Request<'a> {
     pub query: &'a [(String, String)],
     pub headers: Vec<(&'a str, &'a str)>,
     pub body: Body<'a>,
-    pub extra: &'a [(String, String)],
+    pub extra: Vec<(&'a str, &'a str)>,
 }
 
 #[derive(ComponentType, Lower)]

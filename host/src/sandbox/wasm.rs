@@ -42,7 +42,7 @@ impl Wasm {
                 (Cow::Owned(bytes), pin.as_ref())
             }
         };
-        let digest = hex::encode(Sha256::digest(&bytes));
+        let digest = base16ct::lower::encode_string(&Sha256::digest(&bytes));
         if let Some(pin) = pin.filter(|pin| **pin != digest) {
             bail!("{source} is not the pinned file: its sha256 is {digest}, not {pin}");
         }

@@ -8,7 +8,7 @@ use crate::sandbox::Usage;
 use crate::text::Meta;
 use anyhow::Result;
 use bytes::Bytes;
-use rusqlite::{ToSql, params};
+use rusqlite::{CachedStatement, ToSql, params};
 
 /// A row's share of the indexes and keys.
 const ROW_OVERHEAD: usize = 160;
@@ -23,6 +23,13 @@ pub enum Seen {
     Once(Key),
     /// A second one is counted.
     Counted(Key),
+}
+
+impl Seen {
+    /// The key under which a second request is a replay, and not a repeat to count.
+    pub fn replay_key(self) -> Option<Key> {
+        if let Self::Once(key) = self { Some(key) } else { None }
+    }
 }
 
 pub struct Accepted {
@@ -88,7 +95,11 @@ pub enum Stored {
 impl Tx<'_> {
     /// Stores one route's requests, in order.
     pub fn accept(&self, route: &str, quota: usize, requests: Vec<Accepted>) -> Result<Vec<Stored>> {
-        let mut batch = Batch { tx: self, route, now: clock::now(), last_id: self.last_event_id()?, added: 0 };
+        let insert = self.connection.prepare_cached(
+            "INSERT INTO events (id, route, state, received_at, changed_at, session, chat, room, topic, size, length, fuel,
+             fuel_limit, reason, meta, content) VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)",
+        )?;
+        let mut batch = Batch { tx: self, insert, route, now: clock::now(), last_id: self.last_event_id()?, added: 0 };
         let mut room = quota as i64 - self.bytes_used(route)?;
         let mut stored = Vec::with_capacity(requests.len());
         for request in requests {
@@ -163,6 +174,7 @@ impl NewEvent {
 
 struct Batch<'a> {
     tx: &'a Tx<'a>,
+    insert: CachedStatement<'a>,
     route: &'a str,
     now: Millis,
     last_id: i64,
@@ -258,18 +270,30 @@ impl Batch<'_> {
     }
 
     /// As pushed already, if this process's own session claims it.
-    fn insert(&self, event: Event, packed: Option<Vec<u8>>, topic: Option<Key>, size: i64) -> Result<()> {
+    fn insert(&mut self, event: Event, packed: Option<Vec<u8>>, topic: Option<Key>, size: i64) -> Result<()> {
         let mut taker = self.tx.taker.borrow_mut();
         let session = taker.as_mut().map(|taker| taker.offer(self.tx, &event)).transpose()?.flatten();
         let state = if session.is_some() { State::Pushed } else { event.state };
         let Event { id, route, received_at, chat, room, length, fuel, fuel_limit, reason, meta, content, .. } = &event;
         let (topic, meta, plain) = (topic.map(|topic| topic.0), AsJson(meta), &**content);
         let content: &dyn ToSql = packed.as_ref().map_or(&plain, |packed| packed);
-        self.tx.run(
-            "INSERT INTO events (id, route, state, received_at, changed_at, session, chat, room, topic, size, length, fuel,
-             fuel_limit, reason, meta, content) VALUES (?1, ?2, ?3, ?4, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)",
-            params![id, route, state, received_at, session, chat, room, topic, size, length, fuel, fuel_limit, reason, meta, content],
-        )?;
+        self.insert.execute(params![
+            id,
+            route,
+            state,
+            received_at,
+            session,
+            chat,
+            room,
+            topic,
+            size,
+            length,
+            fuel,
+            fuel_limit,
+            reason,
+            meta,
+            content
+        ])?;
         taker.as_mut().filter(|_| session.is_some()).map_or(Ok(()), |taker| taker.push(self.tx, event))
     }
 }

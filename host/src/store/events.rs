@@ -113,7 +113,7 @@ impl Event {
         if let Some(chat) = self.chat {
             meta.set("chat_id", keys.chat_id(chat));
         }
-        meta.append(self.meta);
+        meta.append(&self.meta);
         let Some(length) = self.length else { return (meta, self.content) };
         meta.set("truncated", "true");
         let (id, shown) = (self.id, self.content.chars().count());

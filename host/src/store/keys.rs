@@ -29,7 +29,7 @@ impl Key {
 
 impl std::fmt::Display for Key {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        hex::encode(self.0).fmt(f)
+        base16ct::lower::encode_string(&self.0).fmt(f)
     }
 }
 

@@ -29,7 +29,7 @@ struct Trial {
 pub fn run(home: &Home, args: &HandlerTest) -> Result<()> {
     let route = route(home, args)?;
     let (_, handler) = super::load(home, &args.file, &route.limits)?;
-    let judge = Judge { route: &route, keys: &Keys::default(), paired: &[], handler: Ok(&handler) };
+    let judge = Judge::new(&route, Keys::default(), &[], Ok(&handler));
     let mut report = Vec::new();
     let mut passed = true;
     // A shell's `samples/*` takes in the files that stand beside the samples.
@@ -93,7 +93,7 @@ fn route(home: &Home, args: &HandlerTest) -> Result<RouteConfig> {
 
 fn trial(judge: &Judge, sample: Sample) -> Trial {
     let head = Head::new(&judge.route.provider, &Method::POST, &Uri::from_static("/test"), &sample.headers);
-    let payload = Payload::read(judge.route, judge.keys, Authenticated::vouched_for(head, sample.body.into()));
+    let payload = Payload::read(judge.route, Authenticated::vouched_for(head, sample.body.into()));
     let run = judge.run(&payload);
     let described = run.result.and_then(|outcome| match outcome {
         Outcome::Ignored(reason) => Ok((json!({ "ignored": reason }), format!("ignored: {reason}"))),

@@ -79,7 +79,7 @@ async fn round(
     for (number, update) in updates {
         let headers = [("content-type", "application/json")].into_iter().collect();
         let head = Head { method: "POST".into(), path: format!("/{}", route.config.name), headers, ..Head::default() };
-        let mut payload = Payload::read(&route.config, gateway.store.keys(), Authenticated::vouched_for(head, update));
+        let mut payload = Payload::read(&route.config, Authenticated::vouched_for(head, update));
         let was_verdict = match number.and_then(|number| judged.get(&number)) {
             Some(&known) => known,
             None => pipeline::take_verdict(gateway, routes, route, &mut payload).await.map_err(later)?.is_some(),
