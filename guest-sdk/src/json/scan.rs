@@ -103,12 +103,12 @@ pub fn structure<E>(bytes: &[u8], mut found: impl FnMut(usize) -> Result<(), E>)
 #[inline(always)]
 fn classify(block: &[u8; 64]) -> [u64; 3] {
     let (lanes, _) = block.as_chunks::<16>();
-    let lanes = [0, 1, 2, 3].map(|lane| u8x16::from_array(lanes[lane]));
-    let backslashes @ [a, b, c, d] = lanes.map(|lane| equal(lane, b'\\'));
+    let lanes = each([0, 1, 2, 3], |lane| u8x16::from_array(lanes[lane]));
+    let backslashes @ [a, b, c, d] = each(lanes, |lane| equal(lane, b'\\'));
     [
         // One test finds the four brackets, and four bytes that JSON has only in strings: `Y`, `_`, `y` and DEL.
-        mask(lanes.map(|lane| equal(lane | u8x16::splat(0x26), 0x7f))),
-        mask(lanes.map(|lane| equal(lane, b'"'))),
+        mask(each(lanes, |lane| equal(lane | u8x16::splat(0x26), 0x7f))),
+        mask(each(lanes, |lane| equal(lane, b'"'))),
         if (a | b | c | d).to_bitmask() == 0 { 0 } else { mask(backslashes) },
     ]
 }
@@ -128,6 +128,12 @@ pub fn last_string(quotes: &[Quotes], start: usize, end: usize, length: usize) -
     None
 }
 
+/// `array::map`, which a build for size leaves as a call and a loop.
+#[inline(always)]
+fn each<T, U>([a, b, c, d]: [T; 4], change: impl Fn(T) -> U) -> [U; 4] {
+    [change(a), change(b), change(c), change(d)]
+}
+
 #[inline(always)]
 fn equal(lane: u8x16, byte: u8) -> u8x16 {
     lane.simd_eq(u8x16::splat(byte))
@@ -135,7 +141,7 @@ fn equal(lane: u8x16, byte: u8) -> u8x16 {
 
 #[inline(always)]
 fn mask(lanes: [u8x16; 4]) -> u64 {
-    let [a, b, c, d] = lanes.map(|lane| u64::from(lane.to_bitmask()));
+    let [a, b, c, d] = each(lanes, |lane| u64::from(lane.to_bitmask()));
     a | b << 16 | c << 32 | d << 48
 }
 
@@ -155,5 +161,6 @@ fn escaped_bytes(backslashes: u64, carry: &mut bool) -> u64 {
 /// Sets each bit that has an odd number of set bits at or below it: from quotes, the strings.
 #[inline(always)]
 fn prefix_xor(bits: u64) -> u64 {
-    [1, 2, 4, 8, 16, 32].iter().fold(bits, |bits, shift| bits ^ bits << shift)
+    let spread = |bits: u64, shift: u32| bits ^ bits << shift;
+    spread(spread(spread(spread(spread(spread(bits, 1), 2), 4), 8), 16), 32)
 }
