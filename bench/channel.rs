@@ -25,8 +25,9 @@ pub enum Kind {
     Bun(PathBuf, &'static [(&'static str, &'static str)]),
 }
 
-pub fn bun() -> Kind {
-    Kind::Bun(repository().join("bench/channel.ts"), &[])
+/// With WebCrypto, and with `node:crypto`. Each measure takes the better of the two.
+pub fn buns() -> [Kind; 2] {
+    [&[][..], &[("HMAC", "node")]].map(|variables| Kind::Bun(repository().join("bench/channel.ts"), variables))
 }
 
 pub struct Channel {
