@@ -21,7 +21,7 @@ impl Secret {
     }
 
     pub fn generate() -> Self {
-        Self(base16ct::lower::encode_string(&random::<32>()).into())
+        Self(random_hex::<32>().into())
     }
 
     pub fn expose(&self) -> &str {
@@ -49,6 +49,11 @@ pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the operating system provides random bytes");
     bytes
+}
+
+/// `N` random bytes, as twice as many digits.
+pub fn random_hex<const N: usize>() -> String {
+    base16ct::lower::encode_string(&random::<N>())
 }
 
 #[derive(Clone, Debug)]

@@ -67,8 +67,9 @@ impl<'a> Replayer<'a> {
             }
         };
         let payload = Payload::read(&route, Authenticated::vouched_for(kept.head, kept.body));
-        let (keys, had_failed) = (self.store.keys(), State::FAILED.contains(&event.state));
-        let mut accepted = Judge::new(&route, *keys, &paired, Ok(handler)).judge(&payload, payload.seen(&route, keys));
+        let keys = self.store.keys();
+        let mut accepted = Judge::new(&route, keys, &paired, Ok(handler)).judge(&payload, payload.seen(&route, keys));
+        let had_failed = State::FAILED.contains(&event.state);
         if accepted.events[0].state == State::NewlyFailed {
             let reason = accepted.events.swap_remove(0).reason.unwrap_or_default();
             let message = format!("it failed again: {reason}");

@@ -152,7 +152,7 @@ impl Gate {
     /// that stands in the body is set to `now`.
     pub fn sign(&self, body: &mut Vec<u8>, now: Millis) -> Result<HeaderMap> {
         let Verifier { signature, key, .. } = self.verifiers.first().context("the route has no secret")?;
-        let id = format!("msg_{}", base16ct::lower::encode_string(&crate::secret::random::<12>()));
+        let id = format!("msg_{}", crate::secret::random_hex::<12>());
         let time = if signature.timestamp.as_ref().is_some_and(|time| time.milliseconds) { now } else { now / 1000 };
         let mut headers: Fields = signature.id.first().map(|name| (name.clone(), id.clone())).into_iter().collect();
         let mut entries = Vec::new();

@@ -13,7 +13,7 @@ const MAX_REASON_BYTES: usize = 500;
 
 pub struct Judge<'a> {
     pub route: &'a RouteConfig,
-    keys: Keys,
+    keys: &'a Keys,
     /// The senders that the route's config allows, and those paired with it.
     listed: Vec<&'a str>,
     /// The same, as a handler is told them.
@@ -52,7 +52,7 @@ impl sandbox::Access for Rules<'_> {
 impl<'a> Judge<'a> {
     pub fn new(
         route: &'a RouteConfig,
-        keys: Keys,
+        keys: &'a Keys,
         paired: &'a [String],
         handler: Result<&'a Handler, &'a str>,
     ) -> Self {

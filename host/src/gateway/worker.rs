@@ -135,7 +135,7 @@ impl Shared {
             Err(error) => return first.tell(Err(Refusal::store(&error))),
         };
         let keys = self.store.keys();
-        let judge = Judge::new(&self.route, *keys, &paired, loaded.handler.as_deref().map_err(String::as_str));
+        let judge = Judge::new(&self.route, keys, &paired, loaded.handler.as_deref().map_err(String::as_str));
 
         let (mut requests, mut waiters) = (Vec::with_capacity(BATCH), Vec::with_capacity(BATCH));
         let mut next = Some(first);

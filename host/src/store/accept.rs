@@ -103,7 +103,7 @@ impl Tx<'_> {
         let mut room = quota as i64 - self.bytes_used(route)?;
         let mut stored = Vec::with_capacity(requests.len());
         for request in requests {
-            if let Some(Seen::Once(key)) = request.seen
+            if let Some(key) = request.seen.and_then(Seen::replay_key)
                 && self.has_seen(key)?
             {
                 stored.push(Stored::Duplicate);

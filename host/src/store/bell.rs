@@ -24,7 +24,7 @@ pub struct Bells {
 
 impl Bells {
     pub fn new(dir: PathBuf) -> Self {
-        let own = dir.join(format!("{}.bell", base16ct::lower::encode_string(&crate::secret::random::<8>())));
+        let own = dir.join(format!("{}.bell", crate::secret::random_hex::<8>()));
         Self { dir, own, others: Mutex::default() }
     }
 

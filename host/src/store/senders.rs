@@ -44,7 +44,7 @@ impl Tx<'_> {
     /// The code to give a stranger, unless they have had it twice or too many are waiting.
     pub fn pairing_code(&self, Pairing { route, sender, target }: &Pairing) -> Result<Option<String>> {
         self.run("DELETE FROM pairings WHERE expires_at <= ?", [clock::now()])?;
-        let code = base16ct::lower::encode_string(&crate::secret::random::<3>());
+        let code = crate::secret::random_hex::<3>();
         self.run(
             "INSERT OR IGNORE INTO pairings SELECT ?1, ?2, ?3, ?4, ?5, 0
              WHERE (SELECT count(*) < ?6 AND NOT total(sender = ?3) FROM pairings WHERE route = ?2)",

@@ -29,7 +29,8 @@ struct Trial {
 pub fn run(home: &Home, args: &HandlerTest) -> Result<()> {
     let route = route(home, args)?;
     let (_, handler) = super::load(home, &args.file, &route.limits)?;
-    let judge = Judge::new(&route, Keys::default(), &[], Ok(&handler));
+    let keys = Keys::default();
+    let judge = Judge::new(&route, &keys, &[], Ok(&handler));
     let mut report = Vec::new();
     let mut passed = true;
     // A shell's `samples/*` takes in the files that stand beside the samples.

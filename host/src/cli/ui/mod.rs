@@ -71,7 +71,7 @@ async fn guard(State(ui): State<Arc<Ui>>, request: Request, next: Next) -> Respo
 }
 
 async fn page() -> impl IntoResponse {
-    let nonce = base16ct::lower::encode_string(&crate::secret::random::<16>());
+    let nonce = crate::secret::random_hex::<16>();
     let policy = format!(
         "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
     );
